@@ -1,0 +1,1 @@
+"""Find the words that make a code-mixed comment abusive."""

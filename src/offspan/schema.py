@@ -1,0 +1,104 @@
+"""The records that every layer shares: what goes in, and what comes out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A range of code points, `end` excluded."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """One question asked of a comment.
+
+    Attributes:
+        name: The task's key in labels, scores and spans.
+        labels: The possible answers, in the order of the model's outputs.
+        clean: The labels that mean "nothing to mark". A task with none gets no spans.
+        threshold: The probability of not being clean at which a comment is flagged.
+            `None` takes the likeliest label.
+    """
+
+    name: str
+    labels: tuple[str, ...]
+    clean: tuple[str, ...] = ()
+    threshold: float | None = None
+
+    def flags(self, label: str) -> bool:
+        """Whether a comment with this label has something to mark."""
+        return bool(self.clean) and label not in self.clean
+
+    def abuse(self, probabilities: Sequence[float]) -> float:
+        """The probability of not being clean, given one probability for each label."""
+        pairs = zip(self.labels, probabilities, strict=True)
+        return sum(probability for label, probability in pairs if self.flags(label))
+
+    def decide(self, probabilities: Sequence[float]) -> str:
+        """The label to answer, given one probability for each label."""
+        candidates = dict(zip(self.labels, probabilities, strict=True))
+        if self.threshold is not None and self.clean:
+            flagged = self.abuse(probabilities) >= self.threshold
+            candidates = {name: p for name, p in candidates.items() if self.flags(name) == flagged}
+        return max(candidates, key=candidates.__getitem__)
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A text as given, with what is known about it.
+
+    Attributes:
+        labels: The label of each task. A task that is absent has no label.
+        spans: The gold spans of each task. An absent task was not annotated; an empty tuple
+            means "no span". Spans are kept as published, so they may end past the text.
+    """
+
+    id: str
+    text: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    spans: Mapping[str, tuple[Span, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FoundSpan:
+    """A predicted span. `text` is the comment's `text[start:end]`."""
+
+    task: str
+    start: int
+    end: int
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class ScoredWord:
+    """A word of the comment, with its score for each task."""
+
+    start: int
+    end: int
+    scores: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a model says about one comment. `spans` and `words` are `None` unless asked for."""
+
+    id: str
+    text: str
+    labels: Mapping[str, str]
+    scores: Mapping[str, Mapping[str, float]]
+    spans: list[FoundSpan] | None = None
+    words: list[ScoredWord] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that stands on one line of JSON Lines output."""
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    def spans_of(self, task: str) -> tuple[Span, ...]:
+        """The offsets that were marked for one task."""
+        return tuple(Span(span.start, span.end) for span in self.spans or () if span.task == task)

@@ -1,0 +1,1 @@
+"""Words, offsets and cleaning."""

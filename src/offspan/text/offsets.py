@@ -1,0 +1,41 @@
+"""Moving between spans, character offsets and words."""
+
+from collections.abc import Iterable, Sequence
+
+from offspan.schema import Span
+from offspan.text.words import Word
+
+
+def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """The same characters as sorted spans that neither touch nor overlap."""
+    merged: list[Span] = []
+    for span in sorted(spans):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
+        elif span.start < span.end:
+            merged.append(span)
+    return tuple(merged)
+
+
+def spans_from_offsets(offsets: Iterable[int]) -> tuple[Span, ...]:
+    """Join character offsets, in any order, into spans."""
+    return merge_spans(Span(offset, offset + 1) for offset in offsets)
+
+
+def offsets_of(spans: Iterable[Span]) -> set[int]:
+    """Every character offset that the spans cover."""
+    return {offset for span in spans for offset in range(span.start, span.end)}
+
+
+def clip_spans(spans: Iterable[Span], text: str) -> tuple[Span, ...]:
+    """The parts of the spans that lie inside the text."""
+    return merge_spans(Span(span.start, min(span.end, len(text))) for span in spans)
+
+
+def words_inside(words: Sequence[Word], spans: Iterable[Span]) -> list[bool]:
+    """For each word, whether the spans cover at least half of it."""
+    covered = offsets_of(spans)
+    return [
+        2 * len(covered.intersection(range(word.start, word.end))) >= word.end - word.start
+        for word in words
+    ]
