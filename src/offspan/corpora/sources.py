@@ -1,0 +1,121 @@
+"""Where the corpora come from: a folder that the user names, or a checked download."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pooch
+
+from offspan.corpora.tables import read_table
+from offspan.errors import OffspanError
+
+DATA_VARIABLE = "OFFSPAN_DATA"
+
+
+@dataclass(frozen=True)
+class PublishedFile:
+    """A corpus file at a URL that is pinned to a commit. `name` is like `comma/dev_hin.tsv`."""
+
+    name: str
+    sha256: str
+    url: str
+
+    @property
+    def path(self) -> Path:
+        """Where the file is, or would be."""
+        return data_folder() / self.name
+
+    def is_intact(self) -> bool:
+        """Whether the file is there, byte for byte as published."""
+        return self.path.is_file() and pooch.file_hash(str(self.path)) == self.sha256
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A public data set. `name` is also its folder."""
+
+    name: str
+    title: str
+    credit: str
+    licence: str
+
+    @property
+    def files(self) -> list[PublishedFile]:
+        """The files that make up the corpus."""
+        return [
+            file for file in published_files().values() if Path(file.name).parts[0] == self.name
+        ]
+
+
+CORPORA = {
+    corpus.name: corpus
+    for corpus in (
+        Corpus(
+            name="codemix-tamil",
+            title="DravidianCodeMix: Tamil-English comments, offensive or not",
+            credit="Labelled by the volunteers of Chakravarthi et al. (2021)",
+            licence="Reported as CC BY 4.0",
+        ),
+        Corpus(
+            name="dosa-tamil",
+            title="DOSA: offensive spans in Tamil-English comments",
+            credit="Labelled by the annotators of Ravikiran and Annamalai (2021)",
+            licence="None is stated for the data",
+        ),
+        Corpus(
+            name="comma",
+            title="ComMA@ICON 2021: aggression, gender bias and communal bias",
+            credit="Labelled by the annotators of Kumar et al. (2021)",
+            licence="CC BY-NC-SA 4.0, for non-commercial use only",
+        ),
+    )
+}
+
+
+@cache
+def published_files() -> Mapping[str, PublishedFile]:
+    """Every corpus file, by name."""
+    table = read_table(Path(__file__).with_name("files.tsv"), ("file", "sha256", "url"))
+    files = (PublishedFile(*row.cells) for row in table.rows)
+    return {file.name: file for file in files}
+
+
+def data_folder() -> Path:
+    """The folder that `OFFSPAN_DATA` names, else the user's cache."""
+    return Path(os.environ.get(DATA_VARIABLE) or pooch.os_cache("offspan")).expanduser()
+
+
+def corpus_file(name: str) -> Path:
+    """The path of a file such as `dosa-tamil/test.tsv`, downloaded first if need be.
+
+    A folder named by `OFFSPAN_DATA` is the user's own: it is neither checked nor written to.
+    """
+    file = published_files()[name]
+    if not os.environ.get(DATA_VARIABLE):
+        if not file.is_intact():
+            _download(file)
+    elif not file.path.is_file():
+        raise OffspanError(
+            f"{file.path} is missing. Save {file.url} there, "
+            f"or unset {DATA_VARIABLE} to have it downloaded."
+        )
+    return file.path
+
+
+def _download(file: PublishedFile) -> None:
+    corpus = CORPORA[Path(file.name).parts[0]]
+    if not any(sibling.path.exists() for sibling in corpus.files):
+        print(f"{corpus.title}\n{corpus.credit}\nLicence: {corpus.licence}", file=sys.stderr)
+    by_hand = f"Fetch it another way and save it as {file.path}."
+    try:
+        pooch.retrieve(
+            file.url, file.sha256, fname=file.path.name, path=file.path.parent, progressbar=True
+        )
+    except OSError as error:  # the errors of `requests` are among these
+        cause = error.strerror or type(error).__name__
+        raise OffspanError(f"Could not download {file.url} ({cause}). {by_hand}") from error
+    except ValueError as error:
+        raise OffspanError(f"{file.url} arrived with the wrong checksum. {by_hand}") from error
