@@ -1,0 +1,1 @@
+"""Results as JSON Lines, terminal text, an HTML page and shared-task submissions."""

@@ -1,0 +1,1 @@
+"""Character F1, label scores, and the baselines that stand beside them."""

@@ -1,0 +1,29 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` if the block succeeds.
+
+    Missing folders are created. If the block fails, an existing `path` is left as it was.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A sibling, since a rename is atomic only within one file system. Not from `tempfile`,
+    # whose files only their owner can read.
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, with its line ends as they are."""
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
