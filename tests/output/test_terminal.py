@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from offspan.output.terminal import (
+    messages,
+    print_highlighted,
+    print_scores,
+    score_rows,
+    split_at_spans,
+)
+from offspan.schema import FoundSpan, Result, Span
+from offspan.scoring.spans import SPAN_MEASURES
+
+TRICKY = "[red]a[/b] :smile: \x1b[2J\x9b\u202e"
+TRICKY_AS_SHOWN = r"[red]a[/b] :smile: \x1b[2J\x9b\u202e"
+
+
+@pytest.fixture(autouse=True)
+def plain_80_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+
+
+def result(text, **phrases):
+    spans = [
+        FoundSpan(task, text.index(phrase), text.index(phrase) + len(phrase), phrase, 1.0)
+        for task, phrase in phrases.items()
+    ]
+    labels = dict.fromkeys(phrases, "OFF")
+    return Result("7", text, labels, {task: {"NOT": 0.06, "OFF": 0.94} for task in labels}, spans)
+
+
+def test_rows_are_named_and_ordered_with_a_dash_for_no_score():
+    columns = {"ig": {"own": -0.0001, "macro_f1/gender": 0.5}, "all": {"char_f1": 0.50855}}
+    assert score_rows(columns) == [
+        ["Character F1", "-", "0.509"],
+        ["Macro F1, gender", "0.500", "-"],
+        ["own", "0.000", "-"],
+    ]
+
+
+def test_rows_can_be_chosen():
+    columns = {"ig": {"a": 0.1, "b": 0.2, "c": 0.3}}
+    assert score_rows(columns, {"c": "C", "z": "Z", "a": "A"}) == [["C", "0.300"], ["A", "0.100"]]
+
+
+def test_four_systems_fit_80_columns_with_nothing_cut(capsys):
+    systems = ["integrated gradients", "mark everything", "mark at random", "lexicon lookup"]
+    print_scores("Spans", {system: dict.fromkeys(SPAN_MEASURES, 0.125) for system in systems})
+    out, err = capsys.readouterr()
+    assert max(map(len, out.splitlines())) <= 80
+    assert out.count("0.125") == len(systems) * len(SPAN_MEASURES)
+    assert all(word in out for system in systems for word in system.split())
+    assert not any(measure in out for measure in SPAN_MEASURES)
+    assert not err
+
+
+def test_spans_can_be_read_without_colour(capsys):
+    print_highlighted([result("semma mokka movie", offensive="mokka")])
+    assert capsys.readouterr() == ("#7  offensive: OFF 0.94\n  semma ⟦mokka⟧ movie\n\n", "")
+
+
+def test_spans_are_coloured_on_a_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    print_highlighted([result("semma mokka movie", offensive="mokka")])
+    assert "semma \x1b[1;31m⟦mokka⟧\x1b[0m movie" in capsys.readouterr().out
+
+
+def test_each_task_gets_a_named_line(capsys):
+    print_highlighted([result("a b c", aggression="a b", gender="b c")])
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1:3] == ["  aggression  ⟦a b⟧ c", "  gender      a ⟦b c⟧"]
+
+
+def test_a_long_comment_is_printed_in_one_piece(capsys):
+    text = "மொக்கை👩\u200d💻" * 40
+    print_highlighted([result(text)])
+    assert text in capsys.readouterr().out
+
+
+def test_markup_and_escape_codes_stay_text(capsys):
+    span = FoundSpan(TRICKY, 0, len(TRICKY), TRICKY, 1.0)
+    print_highlighted([Result(TRICKY, TRICKY * 2, {TRICKY: TRICKY}, {}, [span])])
+    assert capsys.readouterr().out.count(TRICKY_AS_SHOWN) == 5
+    print_scores(TRICKY, {TRICKY: {"char_f1": 1.0}}, {"char_f1": TRICKY})
+    assert capsys.readouterr().out.count(TRICKY_AS_SHOWN) == 3
+
+
+def test_messages_go_to_standard_error_as_text(capsys):
+    messages().print(TRICKY * 5)
+    out, err = capsys.readouterr()
+    assert not out
+    assert TRICKY_AS_SHOWN * 5 in err
+
+
+@pytest.mark.parametrize("grapheme", ["மொ", "👩\u200d💻", "🇮🇳"])
+def test_a_span_never_cuts_a_grapheme(grapheme):
+    pieces = split_at_spans(f"a{grapheme}b", [Span(2, 3)])
+    assert pieces == [("a", (False,)), (grapheme, (True,)), ("b", (False,))]
+
+
+@given(st.text(), st.lists(st.builds(Span, st.integers(0, 20), st.integers(0, 10**15))))
+def test_pieces_add_up_to_the_text(text, spans):
+    assert "".join(piece for piece, _ in split_at_spans(text, spans)) == text
