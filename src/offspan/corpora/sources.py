@@ -115,7 +115,13 @@ def _download(file: PublishedFile) -> None:
             file.url, file.sha256, fname=file.path.name, path=file.path.parent, progressbar=True
         )
     except OSError as error:  # the errors of `requests` are among these
-        cause = error.strerror or type(error).__name__
-        raise OffspanError(f"Could not download {file.url} ({cause}). {by_hand}") from error
+        raise OffspanError(f"Could not download {file.url} ({_cause(error)}). {by_hand}") from error
     except ValueError as error:
         raise OffspanError(f"{file.url} arrived with the wrong checksum. {by_hand}") from error
+
+
+def _cause(error: OSError) -> str:
+    """A few words, where the error's own text would run to several lines."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    return error.strerror or type(error).__name__

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +17,9 @@ from offspan.errors import OffspanError
 MAX_FILE_BYTES = 256 * 2**20
 MAX_ROWS_TO_HEADER = 20
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;,|"
+_SPACED_COMMA = ", "
 _ESCAPED_CELL = re.compile(r'"[^"]*(""[^"]*)+"')
 
 
@@ -72,18 +75,18 @@ def read_table(path: Path, *headers: Collection[str]) -> Table:
 
     The names tell the header from a title above it, and so the separator too.
     """
-    return parse_table(read_whole_file(path), str(path), *headers)
+    return parse_table(decode_lines(read_whole_file(path), str(path)), str(path), *headers)
 
 
-def parse_table(content: bytes, source: str, *headers: Collection[str]) -> Table:
-    """As `read_table`, for content that is already in memory."""
-    lines = _decode_lines(content, source)
+def parse_table(lines: Sequence[str], source: str, *headers: Collection[str]) -> Table:
+    """As `read_table`, for lines that `decode_lines` gave."""
     wanted = [set(map(fold_name, names)) for names in headers]
     for separator in _SEPARATORS:
         for row in _leading_rows(lines, separator):
             header = _without_empty_end([fold_name(cell) for cell in row.cells])
             if any(names.issubset(header) for names in wanted):
-                rows = _read_rows(lines, source, separator, row.line, len(header))
+                typed = _as_typed(separator, row.cells[: len(header)])
+                rows = _read_rows(lines, source, typed, row.line, len(header))
                 return Table(source, header, tuple(rows[1:]))
     choices = ", or ".join(" and ".join(map(repr, names)) for names in headers)
     raise OffspanError(f"{source}: found no header. Start the file with the columns {choices}.")
@@ -91,7 +94,7 @@ def parse_table(content: bytes, source: str, *headers: Collection[str]) -> Table
 
 def read_headerless_table(path: Path, header: Sequence[str]) -> Table:
     """Read a file that has no header, as if it had this one."""
-    lines = _decode_lines(read_whole_file(path), str(path))
+    lines = decode_lines(read_whole_file(path), str(path))
 
     def rows_that_fit(separator: str) -> int:
         rows = _leading_rows(lines, separator)
@@ -116,13 +119,18 @@ def check_size(size: int, source: str) -> None:
         raise OffspanError(f"{source} is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.")
 
 
-def _decode_lines(content: bytes, source: str) -> list[str]:
-    # Left free, the library takes a short Windows-1252 file for another code page.
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise OffspanError(f"{source} is not a text file. Save it as CSV or TSV in UTF-8.")
+def decode_lines(content: bytes, source: str) -> list[str]:
+    """The lines of a file in UTF-8, UTF-16 or Windows-1252, each with its own ending."""
+    # The library ranks by how tidy the text looks. Comments are not tidy, and it takes some short
+    # UTF-8 files for Windows-1252, so ask for every valid reading and keep the strictest.
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not readings:
+        raise OffspanError(f"{source} is not a text file. Save it as text in UTF-8.")
+    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
     # `str.splitlines` would also cut at form feeds and U+2028, which comments may hold.
-    return io.StringIO(str(text), newline="").readlines()
+    return io.StringIO(text, newline="").readlines()
 
 
 def _leading_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
@@ -135,6 +143,12 @@ def _leading_rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
 
 def _split_line(line: str, separator: str) -> tuple[str, ...]:
     return tuple(next(csv.reader([line], delimiter=separator)))
+
+
+def _as_typed(separator: str, header: Sequence[str]) -> str:
+    """A header like `ID, Text` shows that the space after each comma is no part of a cell."""
+    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    return _SPACED_COMMA if separator == "," and spaced else separator
 
 
 def _read_rows(
@@ -165,7 +179,8 @@ def _split_rows(
 ) -> Iterator[Row]:
     reader = csv.reader(
         islice(lines, first_line - 1, None),
-        delimiter=separator,
+        delimiter=separator[0],
+        skipinitialspace=separator == _SPACED_COMMA,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         strict=True,
     )
@@ -173,6 +188,9 @@ def _split_rows(
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
+                if separator == _SPACED_COMMA:  # `csv` also skips the spaces that start a line
+                    start = lines[line - 1]
+                    cells[0] = " " * (len(start) - len(start.lstrip(" "))) + cells[0]
                 yield Row(line, tuple(cells))
             line = first_line + reader.line_num
     except csv.Error as error:

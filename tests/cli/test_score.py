@@ -1,0 +1,147 @@
+import io
+import json
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+
+from offspan.cli.score import main
+from offspan.corpora import comma, tables, tamil
+from offspan.corpora.sources import corpus_file
+from offspan.errors import OffspanError
+from offspan.schema import FoundSpan, Result
+
+CLEAN = {"aggression": "NAG", "gender": "NGEN", "communal": "NCOM"}
+
+
+def result_line(text, *spans, identifier="0", labels=None):
+    found = [FoundSpan("offensive", start, end, text[start:end], 1.0) for start, end in spans]
+    result = Result(identifier, text, labels or {"offensive": "OFF"}, {}, found)
+    return json.dumps(result.to_dict()) + "\n"
+
+
+def zipped(members):
+    stream = io.BytesIO()
+    with ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+# The first gold span ends one character past its text.
+SPAN_GOLD = "text\tspans\nok da\t[3, 4, 5]\nsemma\t[]\n"
+SPAN_RESULTS = result_line("ok da", (3, 5)) + result_line("semma")
+COMMA_GOLD = "ID\tLabels\na\t(NAG,NGEN,NCOM)\nb\t(OAG,GEN,NCOM)\na\t(CAG,GEN,COM)\n"
+SUBMISSION = "ID\tLabels\na\t(NAG,NGEN,NCOM)\nb\t(OAG,NGEN,NCOM)\na\t(OAG,NGEN,NCOM)\n"
+COMMA_RESULTS = "".join(
+    result_line("da", identifier=identifier, labels={**CLEAN, "aggression": aggression})
+    for identifier, aggression in [("a", "NAG"), ("b", "OAG"), ("a", "OAG")]
+)
+
+
+@pytest.fixture
+def score(tmp_path, capsys):
+    def run(gold, predictions, as_json=True):
+        paths = {tmp_path / "gold": gold, tmp_path / "predictions": predictions}
+        for path, content in paths.items():
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        main([*map(str, paths), *(["--json"] if as_json else [])])
+        printed = capsys.readouterr().out
+        return json.loads(printed) if as_json else printed
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("gold", "predictions"),
+    [
+        (SPAN_GOLD, SPAN_RESULTS),
+        (SPAN_GOLD, SPAN_RESULTS.encode("utf-16")),
+        (SPAN_GOLD, 'text,spans\nok da,"[3, 4]"\nsemma,[]\n'),
+        (result_line("ok da", (3, 6)) + result_line("semma"), SPAN_RESULTS),
+    ],
+)
+def test_spans_are_scored_against_unclipped_gold(score, gold, predictions):
+    scores = score(gold, predictions)
+    assert scores["char_f1"] == pytest.approx((4 / 5 + 1) / 2)
+    assert scores["baselines"]["mark_everything"]["char_f1"] == pytest.approx((4 / 8 + 0) / 2)
+
+
+@pytest.mark.parametrize(
+    "predictions",
+    [SUBMISSION, COMMA_RESULTS, zipped({"pred.tsv": SUBMISSION, "__MACOSX/._pred.tsv": ""})],
+    ids=["table", "results", "zip"],
+)
+def test_comma_is_scored_on_the_first_row_of_each_id(score, predictions):
+    scores = score(COMMA_GOLD, predictions)
+    assert (scores["comments"], scores["instance_f1"]) == (2, 0.5)
+    assert scores["micro_f1"] == pytest.approx(5 / 6)
+    assert scores["baselines"]["always_clean"]["micro_f1"] == pytest.approx(4 / 6)
+
+
+def test_comma_results_can_be_the_gold_side(score):
+    assert score(COMMA_RESULTS, SUBMISSION)["instance_f1"] == 1
+
+
+def test_the_table_shows_baselines_beside_the_score(score):
+    table = " ".join(score(SPAN_GOLD, SPAN_RESULTS, as_json=False).split())
+    assert "predictions mark everything random" in table
+    assert "Character F1 0.900 0.250" in table
+
+
+@pytest.mark.parametrize(
+    ("gold", "predictions", "message"),
+    [
+        (SPAN_GOLD, result_line("ok da"), "gold, row 3: .* 2 rows, but .*predictions has 1"),
+        (SPAN_GOLD, SPAN_RESULTS * 2, "predictions, row 3: .* 4 rows, but .*gold has 2"),
+        (SPAN_GOLD, SPAN_RESULTS.replace("semma", "x"), "row 2: the text differs .*gold, row 3"),
+        (SPAN_GOLD, '{"text": "ok da"}', "row 1: .*explain --all"),
+        (SPAN_GOLD, result_line("ok da", (4, 2)), "row 1: a span must look like"),
+        (SPAN_GOLD, "text,spans\n", "no rows"),
+        (SPAN_GOLD, SUBMISSION, "no column is named 'text'"),
+        (COMMA_GOLD, SPAN_GOLD, "holds spans, but the gold file holds ComMA labels"),
+        (COMMA_GOLD, SUBMISSION.replace("\nb\t", "\nc\t"), "predictions, row 3: the id differs"),
+        (COMMA_GOLD, SPAN_RESULTS, "row 1: there is no aggression or gender or communal label"),
+        (COMMA_GOLD, COMMA_RESULTS.replace("OAG", "BAD"), "row 2: unknown aggression label"),
+        (COMMA_RESULTS, COMMA_RESULTS.replace('"da"', '"di"'), "row 1: the text differs"),
+        (COMMA_GOLD, zipped({"a.tsv": "", "b.tsv": ""}), "an archive of 2 files"),
+        (COMMA_GOLD, zipped({"pred.tsv": SUBMISSION})[:50], "Cannot unzip"),
+    ],
+)
+def test_files_that_do_not_pair_are_refused(score, gold, predictions, message):
+    with pytest.raises(OffspanError, match=message):
+        score(gold, predictions)
+
+
+def test_the_size_limit_holds_for_what_an_archive_unpacks_to(score, monkeypatch):
+    stream = io.BytesIO()
+    with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("pred.tsv", SUBMISSION + "\n" * 2000)
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
+    with pytest.raises(OffspanError, match=r"pred\.tsv in .* is larger than"):
+        score(COMMA_GOLD, stream.getvalue())
+
+
+@pytest.mark.corpora
+def test_marking_everything_scores_50_85_on_the_span_test_file(score):
+    lines = [result_line(row.text, (0, len(row.text))) for row in tamil.read_spans("test")]
+    scores = score(corpus_file("dosa-tamil/test.tsv").read_bytes(), "".join(lines))
+    assert round(100 * scores["char_f1"], 2) == 50.85
+    assert scores["baselines"]["mark_everything"]["char_f1"] == scores["char_f1"]
+
+
+@pytest.mark.corpora
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("meitei", (0.290, 0.620)),
+        ("bangla", (0.225, 0.598)),
+        ("hindi", (0.408, 0.637)),
+        ("multi", (0.313, 0.620)),
+    ],
+)
+def test_always_clean_scores_on_the_comma_gold_files(score, language, expected):
+    gold = corpus_file(f"comma/gold_{comma.CODES[language]}.tsv")
+    rows = [f"{row.id}\t(NAG,NGEN,NCOM)\n" for row in comma.read_comma(language, "test")]
+    scores = score(gold.read_bytes(), "".join(["ID\tLabels\n", *rows]))
+    for system in (scores, scores["baselines"]["always_clean"]):
+        assert (round(system["instance_f1"], 3), round(system["micro_f1"], 3)) == expected
