@@ -1,0 +1,27 @@
+"""What happens around the training loop: spans, checkpoints, reports and the model folder."""
+
+from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
+from .dashboard import Dashboard
+from .guards import FiniteLoss, Stopped
+from .model_export import ModelExport
+from .run_folder import RunFolder
+from .run_report import RunReport
+from .span_extraction import SpanExtraction
+from .steps import StepSeeding, Throughput
+from .submission import Submission
+
+__all__ = [
+    "BestCheckpoint",
+    "Dashboard",
+    "FiniteLoss",
+    "LastCheckpoint",
+    "ModelExport",
+    "RunFolder",
+    "RunReport",
+    "SpanExtraction",
+    "StepSeeding",
+    "Stopped",
+    "Submission",
+    "Throughput",
+    "WholeCheckpointIO",
+]

@@ -1,0 +1,15 @@
+"""One LightningDataModule for each variant of a data set."""
+
+from .augmented import AugmentedDataModule
+from .base import CommentDataModule
+from .baseline import BaselineDataModule
+from .comma import CommaDataModule
+from .multilabel import MultiLabelDataModule
+
+__all__ = [
+    "AugmentedDataModule",
+    "BaselineDataModule",
+    "CommaDataModule",
+    "CommentDataModule",
+    "MultiLabelDataModule",
+]

@@ -1,0 +1,1 @@
+"""Explainers score the words of a comment, and decoders turn the scores into spans."""

@@ -1,0 +1,1 @@
+"""Scores as torchmetrics, which add up over batches and processes."""

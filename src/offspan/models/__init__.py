@@ -1,0 +1,1 @@
+"""Tokenizers, encoders, poolers and heads, and the folder that stores them."""

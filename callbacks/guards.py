@@ -1,0 +1,73 @@
+"""Ending a fit on every process at the same step: on a signal, or when the loss blows up."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor, distributed
+
+from offspan.errors import OffspanError
+
+
+class Stopped(SystemExit):
+    """A signal ended the fit, after a checkpoint. The exit status is the shell's for it."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
+
+
+class SignalWatch:
+    """Notes SIGTERM and Ctrl-C for the loop to act on. A second Ctrl-C interrupts at once."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self._former: dict[int, Any] = {}
+
+    def start(self) -> None:
+        self.received = 0
+        if threading.current_thread() is threading.main_thread():
+            self._former = {n: signal.signal(n, self._note) for n in (signal.SIGINT, signal.SIGTERM)}
+
+    def stop(self) -> None:
+        while self._former:
+            signal.signal(*self._former.popitem())
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        if self.received == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.received = number
+
+
+class FiniteLoss(Callback):
+    """Stops the fit before a loss that is not finite reaches the weights."""
+
+    def on_before_backward(
+        self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
+    ) -> None:
+        if any(agree(trainer, not loss.isfinite())):
+            raise diverged(trainer)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        loss = trainer.callback_metrics.get("val/loss")
+        if loss is not None and not loss.isfinite():
+            raise diverged(trainer)
+
+
+def agree(trainer: Trainer, *numbers: int) -> list[int]:
+    """The largest of each number over the processes. Every process must call this."""
+    if trainer.world_size == 1:
+        return list(numbers)
+    shared = torch.tensor(numbers, dtype=torch.long, device=trainer.strategy.root_device)
+    distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+    return shared.tolist()
+
+
+def diverged(trainer: Trainer) -> OffspanError:
+    """The error for a loss or weights that are not finite."""
+    return OffspanError(
+        f"The loss is not finite at step {trainer.global_step}. Earlier checkpoints are kept. "
+        "Lower --model.learning_rate, or use --trainer.precision bf16-mixed or 32-true."
+    )

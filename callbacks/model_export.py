@@ -1,0 +1,25 @@
+"""Saving the model folder when a fit ends."""
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from offspan.explain.methods import Methods
+from offspan.models.folder import save_folder
+
+from .context import classifier_of
+from .run_folder import RunFolder
+
+
+class ModelExport(Callback):
+    """Exports the best checkpoint's weights, or the last weights if there is none."""
+
+    def __init__(self, run: RunFolder, methods: Methods) -> None:
+        self.run = run
+        self.methods = methods
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            return
+        if self.run.best.exists():
+            best = trainer.strategy.checkpoint_io.load_checkpoint(self.run.best)
+            pl_module.load_state_dict(best["state_dict"])
+        save_folder(self.run.model, classifier_of(trainer), self.methods.to_dict())

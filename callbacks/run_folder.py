@@ -1,0 +1,70 @@
+"""The layout of a run folder."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from offspan.errors import OffspanError
+from offspan.output.files import write_text
+
+CONFIG_FILE = "config.yaml"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Where a run keeps each of its files."""
+
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / CONFIG_FILE
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
+
+    @property
+    def best(self) -> Path:
+        return self.checkpoints / "best.ckpt"
+
+    @property
+    def last(self) -> Path:
+        return self.checkpoints / "last.ckpt"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model"
+
+    @property
+    def metrics(self) -> Path:
+        return self.root / "metrics.json"
+
+    @property
+    def page(self) -> Path:
+        return self.root / "spans.html"
+
+    @property
+    def wandb_id(self) -> Path:
+        return self.root / "wandb" / "run-id"
+
+    def holds_a_run(self) -> bool:
+        """Whether a fit here would replace anything."""
+        own_files = (self.config, self.checkpoints, self.model, self.metrics, self.page)
+        return any(path.exists() for path in own_files)
+
+    def read_metrics(self) -> dict[str, float]:
+        if not self.metrics.exists():
+            return {}
+        try:
+            return dict(json.loads(self.metrics.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise OffspanError(f"{self.metrics} is damaged. Move it away.") from error
+
+    def update_metrics(
+        self, metrics: Mapping[str, float], outdated: Callable[[str], bool] = lambda key: False
+    ) -> None:
+        """Add to `metrics.json`, keeping what other commands wrote unless it is outdated."""
+        kept = {key: value for key, value in self.read_metrics().items() if not outdated(key)}
+        write_text(self.metrics, json.dumps({**kept, **metrics}, indent=2, sort_keys=True) + "\n")

@@ -1,0 +1,126 @@
+"""Writing `metrics.json` and `spans.html`, and showing the scores when a command ends."""
+
+import time
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from offspan.output.files import write_text
+from offspan.output.page import render_page
+from offspan.output.terminal import messages, print_scores
+
+from .checkpoints import BestCheckpoint
+from .context import Stage, data_of, is_fitting, logged_scores
+from .run_folder import RunFolder
+from .score_tables import Columns, score_tables
+from .span_extraction import SpanExtraction
+
+_SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result."
+
+
+class RunReport(Callback):
+    """Keeps a run's scores and its page of spans.
+
+    During a fit they are those of the best validation, whose weights are exported. If that one
+    explained nothing, the spans are the latest: `run/best_step` and `run/span_step` tell.
+    """
+
+    def __init__(self, run: RunFolder, spans: SpanExtraction, best: BestCheckpoint | None) -> None:
+        self.run = run
+        self.spans = spans
+        self.best = best
+        self._started = time.perf_counter()
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._record_start(trainer)
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not is_fitting(trainer):
+            self._record_start(trainer)
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._record_start(trainer)
+
+    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._record_start(trainer)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not is_fitting(trainer):
+            self._record_evaluation(trainer, "val")
+        elif not trainer.sanity_checking:
+            self._record_during_fit(trainer)
+
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._record_evaluation(trainer, "test")
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if not trainer.is_global_zero:
+            return
+        seconds = time.perf_counter() - self._started
+        self.run.update_metrics({"run/seconds": seconds, "run/span_seconds": self.spans.seconds})
+        if stage == "predict":
+            return
+        for title, columns in self._tables(trainer, "test" if stage == "test" else "val").items():
+            print_scores(title, columns)
+        for note in self._notes(trainer):
+            messages().print(note)
+
+    def _record_start(self, trainer: Trainer) -> None:
+        if trainer.is_global_zero:
+            self.run.update_metrics(
+                {"run/processes": trainer.world_size, "run/first_step": trainer.global_step}
+            )
+
+    def _record_evaluation(self, trainer: Trainer, stage: Stage) -> None:
+        if trainer.is_global_zero:
+            self.run.update_metrics(self._label_scores(trainer, stage))
+            self._record_spans(trainer, stage)
+
+    def _record_during_fit(self, trainer: Trainer) -> None:
+        improved = self.best is None or self.best.would_save(trainer)
+        if not trainer.is_global_zero:
+            return
+        step, scores = trainer.global_step, self._label_scores(trainer, "val")
+        if improved:
+            self.run.update_metrics(
+                {**scores, "run/best_step": step}, outdated=lambda key: key.startswith("test/")
+            )
+        saved = self.run.read_metrics()
+        if self.spans.report and (improved or saved.get("run/span_step") != saved.get("run/best_step")):
+            self.run.update_metrics({"run/span_step": step})
+            self._record_spans(trainer, "val")
+        messages().print(
+            f"Epoch {trainer.current_epoch + 1}, step {step}: validation loss "
+            f"{scores['val/loss']:.3f}, micro F1 {scores['val/micro_f1']:.3f}, "
+            f"macro F1 {scores['val/macro_f1']:.3f}{' (best so far)' if improved else ''}"
+        )
+
+    def _label_scores(self, trainer: Trainer, stage: Stage) -> dict[str, float]:
+        scores = logged_scores(trainer, stage)
+        return {key: score for key, score in scores.items() if key not in self.spans.logged_keys}
+
+    def _record_spans(self, trainer: Trainer, stage: Stage) -> None:
+        if not (report := self.spans.report):
+            return
+        self.run.update_metrics(
+            report.scores,
+            outdated=lambda key: (
+                key.startswith(f"{stage}/") and not report.results.keys().isdisjoint(key.split("/"))
+            ),
+        )
+        page = render_page(
+            f"Spans of the run {self.run.root.resolve().name}",
+            self._notes(trainer),
+            data_of(trainer).tasks,
+            report.comments,
+            report.results,
+            self._tables(trainer, stage),
+        )
+        write_text(self.run.page, page)
+
+    def _tables(self, trainer: Trainer, stage: Stage) -> dict[str, Columns]:
+        methods = self.spans.scored_methods if self.spans.counts[stage] != 0 else ()
+        return score_tables(self.run.read_metrics(), stage, data_of(trainer).tasks, methods)
+
+    def _notes(self, trainer: Trainer) -> list[str]:
+        data = data_of(trainer)
+        return [_SAMPLE_NOTE if data.sample else data.describe()]

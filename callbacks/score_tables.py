@@ -1,0 +1,39 @@
+"""Arranging a run's flat scores as tables with a column for each system."""
+
+from collections.abc import Mapping, Sequence
+
+from offspan.schema import Task
+from offspan.scoring.spans import SPAN_MEASURES
+
+Columns = dict[str, dict[str, float]]
+
+SPAN_BASELINES = ("mark_everything", "random", "lexicon")
+_LABEL_MEASURES = ("instance_f1", "micro_f1", "macro_f1")
+_SPAN_MEASURES = (*SPAN_MEASURES, "clean_marked_share", "comprehensiveness", "completeness_error")
+
+
+def score_tables(
+    scores: Mapping[str, float], stage: str, tasks: Sequence[Task], methods: Sequence[str]
+) -> dict[str, Columns]:
+    """Each table under its title: one for the labels, and one for each method's spans."""
+    per_task = ["", *(f"/{task.name}" for task in tasks)] if len(tasks) > 1 else [""]
+
+    def columns(measures: Sequence[str], systems: Mapping[str, str]) -> Columns:
+        rows = [measure + task for measure in measures for task in per_task]
+        found = {
+            name: {row: scores[key] for row in rows if (key := f"{stage}/{row}{end}") in scores}
+            for name, end in systems.items()
+        }
+        return {name: column for name, column in found.items() if column}
+
+    name = "validation" if stage == "val" else stage
+    # With one task, instance F1 is micro F1 again.
+    measures = _LABEL_MEASURES if len(tasks) > 1 else _LABEL_MEASURES[1:]
+    systems = {"model": "", "always clean": "/always_clean"}
+    tables = {f"Comment labels, {name}": columns(measures, systems)}
+    for method in methods:
+        systems = {method: f"/{method}"}
+        systems |= {each.replace("_", " "): f"/{method}/{each}" for each in SPAN_BASELINES}
+        count = int(scores.get(f"{stage}/comments/{method}", 0))
+        tables[f"Spans by {method}, {count} {name} comments"] = columns(_SPAN_MEASURES, systems)
+    return {title: table for title, table in tables.items() if table}

@@ -1,0 +1,121 @@
+"""Extracting and scoring spans at the end of validation and of the test."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from offspan.errors import require
+from offspan.explain.decoders import ThresholdDecoder
+from offspan.explain.integrated_gradients import IntegratedGradients
+from offspan.explain.lime import Lime
+from offspan.explain.methods import Method, Methods
+from offspan.schema import Comment, Result
+from offspan.text.fingerprints import lot
+
+from .context import Stage, classifier_of, data_of, is_fitting, shared_map
+from .span_scores import examine, span_scores
+
+
+@dataclass(frozen=True)
+class SpanReport:
+    """One round of explaining: the comments, each method's results, and the logged scores."""
+
+    comments: Sequence[Comment]
+    results: dict[str, list[Result]]
+    scores: dict[str, float]
+
+
+class SpanExtraction(Callback):
+    """Explains held-out comments, and logs their span scores beside the trivial baselines.
+
+    Args:
+        methods: The explainers to score. The first is the saved model's default.
+        interval: During a fit, explain at every this many validations, and in the last epoch.
+        val_count: Comments to explain in a validation; null for all, 0 for none.
+        test_count: Comments to explain in the test; null for all, 0 for none.
+        ig: The settings of Integrated Gradients.
+        lime: The settings of LIME.
+        decoder: How word scores become spans.
+    """
+
+    def __init__(
+        self,
+        methods: Sequence[Literal["ig", "lime"]] = ("ig",),
+        interval: int = 1,
+        val_count: int | None = 64,
+        test_count: int | None = None,
+        ig: IntegratedGradients = IntegratedGradients(),
+        lime: Lime = Lime(),
+        decoder: ThresholdDecoder = ThresholdDecoder(),
+    ) -> None:
+        require(bool(methods), "spans.methods is empty. For no spans, pass --spans.val_count 0.")
+        require(interval > 0, f"spans.interval is {interval}. It must be at least 1.")
+        self.counts = {"val": val_count, "test": test_count}
+        for stage, count in self.counts.items():
+            require((count or 0) >= 0, f"spans.{stage}_count is {count}. It cannot be negative.")
+        self.scored_methods = tuple(dict.fromkeys(methods))
+        self.interval = interval
+        by_name = {"ig": Method(ig, decoder), "lime": Method(lime, decoder)}
+        self.methods = Methods(by_name, default=methods[0])
+        self.report: SpanReport | None = None
+        """Of the latest validation or test; `None` if that explained nothing."""
+        self.logged_keys: set[str] = set()
+        self.seconds = 0.0
+        self._validations = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"validations": self._validations}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._validations = state_dict["validations"]
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.report = None
+        if trainer.sanity_checking:
+            return
+        self._validations += 1
+        at_the_end = (
+            trainer.current_epoch + 1 == trainer.max_epochs
+            or trainer.global_step == trainer.max_steps
+        )
+        if not is_fitting(trainer) or at_the_end or self._validations % self.interval == 0:
+            self._extract(trainer, "val")
+
+    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.report = None
+        self._extract(trainer, "test")
+
+    def _extract(self, trainer: Trainer, stage: Stage) -> None:
+        started = time.perf_counter()
+        data = data_of(trainer)
+        comments = _pick(data.span_comments(stage), 1 if trainer.fast_dev_run else self.counts[stage])  # type: ignore[attr-defined]
+        if not comments:
+            return
+        all_clean = [
+            comment
+            for comment in data.comments(stage)
+            if not any(task.flags(comment.labels[task.name]) for task in data.tasks)
+        ]
+        clean = _pick(all_clean, len(comments))
+        results, scores = {}, {}
+        for name in self.scored_methods:
+            work = partial(examine, classifier_of(trainer), self.methods.choose(name))
+            findings = shared_map(trainer, work, [*comments, *clean], f"Explaining with {name}")
+            judged, on_clean = findings[: len(comments)], findings[len(comments) :]
+            results[name] = [finding.result for finding in judged]
+            scores |= span_scores(name, judged, on_clean, data.tasks, data.baseline_lexicon())
+        scores = {f"{stage}/{key}": score for key, score in scores.items()}
+        trainer.lightning_module.log_dict(scores)
+        self.logged_keys.update(scores)
+        self.report = SpanReport(comments, results, scores)
+        self.seconds += time.perf_counter() - started
+
+
+def _pick(comments: Sequence[Comment], count: int | None) -> list[Comment]:
+    """A random choice that is the same in every run, in the order given."""
+    by_lot = sorted(range(len(comments)), key=lambda row: lot(comments[row].text, "explain"))
+    return [comments[row] for row in sorted(by_lot[:count])]

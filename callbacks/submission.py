@@ -1,0 +1,48 @@
+"""Writing the predictions for a test set as its shared task takes them."""
+
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from offspan.explain.extraction import explain
+from offspan.explain.methods import Method
+from offspan.explain.readings import labelled, read
+from offspan.models.inference import Probabilities
+from offspan.schema import Comment, Result
+
+from .context import classifier_of, data_of, gather, shared_map
+from .run_folder import RunFolder
+
+
+class Submission(Callback):
+    """Gathers every process's predictions, and writes them once, in input order."""
+
+    def __init__(self, run: RunFolder, method: Method) -> None:
+        self.run = run
+        self.method = method
+        self._by_row: dict[int, Probabilities] = {}
+
+    def on_predict_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._by_row = {}
+
+    def on_predict_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *args: Any
+    ) -> None:
+        self._by_row.update(outputs)
+
+    def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        data, classifier = data_of(trainer), classifier_of(trainer)
+        comments = data.comments("predict")
+        by_row = {row: p for part in gather(trainer, self._by_row) for row, p in part.items()}
+        rows = sorted(by_row)
+
+        def with_spans(comment: Comment) -> Result:
+            (reading,) = read(classifier, [comment])
+            return explain(classifier, self.method, reading, all_spans=True).result
+
+        if data.predicts_spans:
+            results = shared_map(trainer, with_spans, [comments[row] for row in rows], "Explaining")
+        else:
+            results = [labelled(comments[row], data.tasks, by_row[row]) for row in rows]
+        if trainer.is_global_zero:
+            print(data.write_submission(self.run.root, results))

@@ -1,0 +1,81 @@
+"""The span paper's mask-augmented data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from offspan.corpora.augmentation import masked_copies
+from offspan.corpora.lexicon import build_lexicon, read_lexicon
+from offspan.corpora.tamil import OFFENSIVE
+from offspan.errors import require
+from offspan.schema import Comment
+
+from .base import Split
+from .baseline import BaselineDataModule
+
+
+class AugmentedDataModule(BaselineDataModule):
+    """The baseline's rows, and copies of the clean ones with offensive words put in.
+
+    Args:
+        copies: Masked copies of each clean comment.
+        mask_probability: Each word's chance to be replaced. The default gives the paper's
+            class balance.
+        lexicon_file: Your own word list, one entry on each line, in place of the words of the
+            span training file.
+        lexicon_ratio: How many times more common inside spans than in clean comments a word
+            of the span training file must be.
+    """
+
+    def __init__(
+        self,
+        copies: int = 3,
+        mask_probability: float = 0.24,
+        lexicon_file: Path | None = None,
+        lexicon_ratio: float = 3.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(copies > 0, f"data.copies is {copies}. It must be at least 1.")
+        require(
+            0 < mask_probability <= 1,
+            f"data.mask_probability is {mask_probability}. It must be above 0 and at most 1.",
+        )
+        self.copies = copies
+        self.mask_probability = mask_probability
+        self.lexicon_file = lexicon_file
+        self.lexicon_ratio = lexicon_ratio
+
+    @cached_property
+    def lexicon(self) -> list[str]:
+        if self.lexicon_file:
+            return read_lexicon(self.lexicon_file)
+        source = self.splits.lexicon_source
+        words = build_lexicon(source, self._clean(), OFFENSIVE.name, self.lexicon_ratio)
+        require(bool(words), "No word is left in the lexicon. Lower --data.lexicon_ratio.")
+        return words
+
+    def comments(self, split: Split) -> Sequence[Comment]:
+        return self._augmented if split == "train" else super().comments(split)
+
+    def describe(self) -> str:
+        if self.lexicon_file:
+            return f"Trained on comment labels and the word list {self.lexicon_file.name}."
+        return "Tier: lexicon-assisted. Trained on comment labels and words from gold spans."
+
+    @cached_property
+    def _augmented(self) -> list[Comment]:
+        copies = masked_copies(
+            self._clean(),
+            self.lexicon,
+            OFFENSIVE,
+            copies=self.copies,
+            probability=self.mask_probability,
+            seed=self.seed,
+        )
+        return [*self.splits.labelled["train"], *copies]
+
+    def _clean(self) -> list[Comment]:
+        train = self.splits.labelled["train"]
+        return [comment for comment in train if not OFFENSIVE.flags(comment.labels[OFFENSIVE.name])]

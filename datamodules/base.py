@@ -1,0 +1,137 @@
+"""What every DataModule shares: batching by length, and dividing batches among processes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, cast
+
+from pytorch_lightning import LightningDataModule, Trainer
+from torch.utils.data import DataLoader
+
+from offspan.errors import require
+from offspan.models.batches import Batch
+from offspan.models.classifier import Classifier
+from offspan.schema import Comment, Result, Task
+from offspan.text.cleaning import Cleaning
+
+from .loading import CommentBatches, Positions, ResumingSampler
+from .sampling import TrainingOrder, batches_by_length, class_uniform_shares
+
+Split = Literal["train", "val", "test", "predict"]
+
+_MIN_EVALUATION_BATCH = 32
+
+
+class CommentDataModule(LightningDataModule, ABC):
+    """Comments with labels, in batches for the model that is being trained.
+
+    Args:
+        batch_size: Comments in a batch, over all devices together.
+        epoch_rows: Cut each epoch to this many rows. The next epoch goes on with other rows.
+        balance: Draw each task's classes equally often.
+        sample: Use the embedded, model-labelled sample in place of the corpus.
+        seed: Decides the data's order and augmentation.
+    """
+
+    tasks: tuple[Task, ...]
+    cleaning = Cleaning()
+    predicts_spans = False
+    """Whether the shared task asks for spans rather than labels."""
+
+    def __init__(
+        self,
+        batch_size: int = 64,
+        epoch_rows: int | None = None,
+        balance: bool = False,
+        sample: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        require(batch_size > 0, f"data.batch_size is {batch_size}. It must be at least 1.")
+        require(
+            epoch_rows is None or epoch_rows > 0,
+            f"data.epoch_rows is {epoch_rows}. It must be at least 1, or null for every row.",
+        )
+        self.batch_size = batch_size
+        self.epoch_rows = epoch_rows
+        self.balance = balance
+        self.sample = sample
+        self.seed = seed
+        self._batches: dict[Split, CommentBatches] = {}
+
+    @abstractmethod
+    def comments(self, split: Split) -> Sequence[Comment]:
+        """The rows of a split, in order."""
+
+    @abstractmethod
+    def span_comments(self, split: Split) -> Sequence[Comment]:
+        """The comments that spans are judged on, with gold spans if the corpus has them."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Which labels a model trained here has seen, to be shown beside its scores."""
+
+    @abstractmethod
+    def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
+        """Write the results for `comments("predict")` as the shared task takes them."""
+
+    def baseline_lexicon(self) -> frozenset[str]:
+        """The words that the lexicon baseline marks."""
+        return frozenset()
+
+    def positions(self) -> Positions | None:
+        """What gives a comment's position labels, if this data set has them."""
+        return None
+
+    def training_token_ids(self) -> set[int]:
+        """Every token that training reads, those around and after a comment included."""
+        batches = self._batches_of("train")
+        tokenizer = batches.tokenizer
+        return {*tokenizer.prefix, *tokenizer.suffix}.union(*batches.ids)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        batches = self._batches_of("train")
+        rows = len(batches.comments)
+        order = TrainingOrder(
+            batches.lengths,
+            self.batch_size,
+            epoch_rows=min(rows, self.epoch_rows or rows),
+            seed=self.seed,
+            shares=class_uniform_shares(batches.comments, self.tasks) if self.balance else None,
+        )
+        return DataLoader(batches, batch_size=None, sampler=ResumingSampler(order, self._trainer))
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._evaluation_loader("val")
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._evaluation_loader("test")
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self._evaluation_loader("predict")
+
+    @property
+    def _trainer(self) -> Trainer:
+        assert self.trainer is not None, "batches are made for the model of a Trainer"
+        return self.trainer
+
+    def _evaluation_loader(self, split: Split) -> DataLoader[Batch]:
+        batches = self._batches_of(split)
+        order = batches_by_length(batches.lengths, max(self.batch_size, _MIN_EVALUATION_BATCH))
+        return DataLoader(batches, batch_size=None, sampler=order)
+
+    def _batches_of(self, split: Split) -> CommentBatches:
+        trainer = self._trainer
+        tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
+        if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
+            comments = self.comments(split)
+            require(bool(comments), f"The {split} set has no comments. Check the corpus files.")
+            self._batches[split] = CommentBatches(
+                comments,
+                self.tasks,
+                tokenizer,
+                self.positions(),
+                trainer.global_rank,
+                trainer.world_size,
+            )
+        return self._batches[split]

@@ -1,0 +1,79 @@
+"""The ComMA shared task's data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from offspan.corpora.comma import CODES, TASKS, Language, first_of_each_id, read_comma
+from offspan.corpora.sample import comma_sample
+from offspan.errors import require
+from offspan.output.jsonl import save_results
+from offspan.output.submissions import write_comma_submission
+from offspan.schema import Comment, Result
+from offspan.text.cleaning import Cleaning
+
+from .base import CommentDataModule, Split
+
+
+class CommaDataModule(CommentDataModule):
+    """Comments labelled for aggression, gender bias and communal bias.
+
+    Args:
+        language: One language's set, or the multilingual one.
+        tasks: The tasks to learn. The default is all three.
+        remove_urls: Remove URLs.
+        remove_punctuation: Replace punctuation with a space.
+        bangla_emoji: Replace emoji with their Bangla names.
+        batch_size: Comments in a batch, over all devices together.
+        balance: Draw each task's classes equally often.
+    """
+
+    def __init__(
+        self,
+        language: Language = "multi",
+        tasks: list[Literal["aggression", "gender", "communal"]] | None = None,
+        remove_urls: bool = True,
+        remove_punctuation: bool = True,
+        bangla_emoji: bool = False,
+        batch_size: int = 8,
+        balance: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(batch_size=batch_size, balance=balance, **kwargs)
+        self.language = language
+        self.tasks = tuple(task for task in TASKS if tasks is None or task.name in tasks)
+        require(bool(self.tasks), "data.tasks is empty. Name a task, such as '[gender]'.")
+        self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji)
+
+    def comments(self, split: Split) -> Sequence[Comment]:
+        rows = self._rows["test" if split == "predict" else split]
+        return first_of_each_id(rows) if split in ("val", "test") else rows
+
+    def span_comments(self, split: Split) -> Sequence[Comment]:
+        return [
+            comment
+            for comment in self.comments(split)
+            if any(task.flags(comment.labels[task.name]) for task in self.tasks)
+        ]
+
+    def describe(self) -> str:
+        return f"ComMA, {self.language} set. Trained on comment labels alone."
+
+    def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
+        code = CODES[self.language]
+        if self.tasks == TASKS:
+            return write_comma_submission(folder, code, results)
+        # The shared task's format needs all three labels.
+        path = folder / f"pred_{code}.jsonl"
+        save_results(results, path)
+        return path
+
+    @cached_property
+    def _rows(self) -> dict[str, list[Comment]]:
+        read = comma_sample if self.sample else read_comma
+        return {
+            "train": read(self.language, "train"),
+            "val": read(self.language, "val"),
+            "test": read(self.language, "test"),
+        }

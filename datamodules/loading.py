@@ -1,0 +1,84 @@
+"""Turning a batch's row numbers into one process's tensors."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from pytorch_lightning import Trainer
+from torch.utils.data import Dataset, Sampler
+
+from offspan.models.batches import MISSING, Batch
+from offspan.models.tokenizer import WordTokenizer
+from offspan.schema import Comment, Task
+
+from .sampling import Rows, TrainingOrder
+
+Positions = Callable[[Comment], tuple[int, ...] | None]
+
+_NO_COMMENT = Comment("", "")
+
+
+class CommentBatches(Dataset[Batch]):
+    """Indexed by the rows of a whole batch, it gives this process's part of them.
+
+    Every process takes part in every batch, so none waits for a step that another lacks. One
+    that is left without a row gets an empty comment, with `MISSING` as its row and labels.
+    """
+
+    def __init__(
+        self,
+        comments: Sequence[Comment],
+        tasks: Sequence[Task],
+        tokenizer: WordTokenizer,
+        positions: Positions | None = None,
+        rank: int = 0,
+        processes: int = 1,
+    ) -> None:
+        self.comments = comments
+        self.tasks = tasks
+        self.tokenizer = tokenizer
+        self.positions = positions
+        self.rank = rank
+        self.processes = processes
+        passages = tokenizer.passages(comment.text for comment in comments)
+        self.ids = [passage.ids[: tokenizer.room] for passage in passages]
+        self.lengths = np.array([len(ids) for ids in self.ids], dtype=np.int64)
+
+    def __getitem__(self, whole: Rows) -> Batch:
+        rows: list[int] = whole[self.rank :: self.processes].tolist()
+        comments = [self.comments[row] for row in rows] or [_NO_COMMENT]
+        positions = None
+        if self.positions:
+            known = [self.positions(comment) if comment.labels else None for comment in comments]
+            positions = torch.tensor([thirds or (MISSING,) * 3 for thirds in known])
+        return Batch(
+            tokens=self.tokenizer.batch([self.ids[row] for row in rows] or [()]),
+            rows=torch.tensor(rows or [MISSING]),
+            labels={
+                task.name: torch.tensor([_label_index(comment, task) for comment in comments])
+                for task in self.tasks
+            },
+            positions=positions,
+            weight=len(rows) * self.processes / len(whole),
+        )
+
+
+class ResumingSampler(Sampler[Rows]):
+    """Yields the trainer's current epoch, from the batch that the trainer has reached."""
+
+    def __init__(self, order: TrainingOrder, trainer: Trainer) -> None:
+        self.order = order
+        self.trainer = trainer
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __iter__(self) -> Iterator[Rows]:
+        # A generator, so this runs at the first batch: by then a checkpoint's counts are restored.
+        done = self.trainer.fit_loop.epoch_loop.batch_progress.current.ready
+        yield from self.order.batches(self.trainer.current_epoch)[done:]
+
+
+def _label_index(comment: Comment, task: Task) -> int:
+    label = comment.labels.get(task.name)
+    return MISSING if label is None else task.labels.index(label)

@@ -1,0 +1,78 @@
+"""Which rows make up each batch. It depends on the seed and the epoch, never on the devices."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offspan.schema import Comment, Task
+
+Rows = NDArray[np.int64]
+
+_BATCHES_SORTED_TOGETHER = 50
+
+
+@dataclass(frozen=True)
+class TrainingOrder:
+    """Shuffled batches, each of rows of about the same length.
+
+    Attributes:
+        lengths: Each row's number of tokens.
+        epoch_rows: How many rows an epoch draws.
+        shares: Each row's share of the draws. Without them no row comes twice before every
+            row has come once, even where that takes several epochs.
+    """
+
+    lengths: Rows
+    batch_size: int
+    epoch_rows: int
+    seed: int
+    shares: NDArray[np.float64] | None = None
+
+    def __len__(self) -> int:
+        return -(-self.epoch_rows // self.batch_size)
+
+    def batches(self, epoch: int) -> list[Rows]:
+        chance = np.random.default_rng([self.seed, epoch, 0])
+        rows = self._next_rows(epoch) if self.shares is None else self._draw(self.shares, chance)
+        batches = [
+            group[batch]
+            for group in _cut(rows, self.batch_size * _BATCHES_SORTED_TOGETHER)
+            for batch in batches_by_length(self.lengths[group], self.batch_size)
+        ]
+        return [batches[index] for index in chance.permutation(len(batches))]
+
+    def _next_rows(self, epoch: int) -> Rows:
+        total = len(self.lengths)
+        lap, start = divmod(epoch * self.epoch_rows, total)
+        laps = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in (lap, lap + 1)]
+        return np.concatenate(laps)[start : start + self.epoch_rows]
+
+    def _draw(self, shares: NDArray[np.float64], chance: np.random.Generator) -> Rows:
+        # Evenly spaced draws give each row its expected count to within one, so fewer rows go
+        # unseen than with independent draws.
+        order = chance.permutation(len(shares))
+        points = (np.arange(self.epoch_rows) + chance.random()) / self.epoch_rows
+        edges = np.cumsum(shares[order])
+        return chance.permutation(order[np.searchsorted(edges[:-1], points * edges[-1], "right")])
+
+
+def batches_by_length(lengths: Rows, batch_size: int) -> list[Rows]:
+    """Every row once, from the longest to the shortest."""
+    return _cut(np.argsort(-lengths, kind="stable"), batch_size)
+
+
+def class_uniform_shares(comments: Sequence[Comment], tasks: Sequence[Task]) -> NDArray[np.float64]:
+    """Each comment's chance if a draw picks a task, then one of its labels, then a comment."""
+    shares = np.zeros(len(comments))
+    for task in tasks:
+        labels = [comment.labels.get(task.name) for comment in comments]
+        counts = Counter(label for label in labels if label is not None)
+        shares += [0 if label is None else 1 / (len(counts) * counts[label]) for label in labels]
+    return shares / len(tasks)
+
+
+def _cut(rows: Rows, size: int) -> list[Rows]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

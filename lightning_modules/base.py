@@ -1,0 +1,173 @@
+"""What every LightningModule shares: the classifier, the optimiser and the label scores."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+import torch
+from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
+from torch import Tensor
+from torch.nn import functional
+from torchmetrics import MeanMetric
+from transformers import get_linear_schedule_with_warmup
+
+from offspan.errors import require
+from offspan.metrics.labels import LabelScores
+from offspan.models.batches import MISSING, Batch
+from offspan.models.classifier import Architecture, EncoderClassifier
+from offspan.models.poolers import PoolerName
+from offspan.schema import Task
+from offspan.text.cleaning import Cleaning
+
+from .stamps import check_stamp, stamp
+
+
+class CommentModule(LightningModule, ABC):
+    """Trains a classifier on comment labels. A subclass gives the kind of head and the loss.
+
+    Args:
+        tasks: What to predict. It comes from the data.
+        cleaning: What is done to each word. It comes from the data.
+        encoder: A Hugging Face encoder, by name or folder.
+        pooler: How token states become one vector for each task.
+        dropout: Dropout between the pooler and the output layer.
+        max_tokens: The longest row that the model reads at once.
+        learning_rate: AdamW's peak learning rate.
+        weight_decay: AdamW's weight decay, which spares biases and norms.
+        warmup: The share of the steps over which the rate rises, before it falls linearly to 0.
+        train_embeddings: `used` trains only the embedding rows that occur in the training data,
+            which is much faster on a CPU. The others then escape weight decay.
+        gradient_checkpointing: Recompute activations, trading time for memory.
+    """
+
+    head: ClassVar[str] = "softmax"
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        cleaning: Cleaning | None = None,
+        encoder: str = "FacebookAI/xlm-roberta-base",
+        pooler: PoolerName = "first",
+        dropout: float = 0.1,
+        max_tokens: int = 150,
+        learning_rate: float = 3e-5,
+        weight_decay: float = 0.1,
+        warmup: float = 0.1,
+        train_embeddings: Literal["all", "used"] = "all",
+        gradient_checkpointing: bool = False,
+    ) -> None:
+        super().__init__()
+        for name, share in (("dropout", dropout), ("warmup", warmup)):
+            require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
+        for name, rate in (("learning_rate", learning_rate), ("weight_decay", weight_decay)):
+            require(rate >= 0, f"model.{name} is {rate}. It cannot be negative.")
+        self.tasks = tuple(tasks)
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.warmup = warmup
+        self.train_embeddings = train_embeddings
+        self.classifier = EncoderClassifier(
+            encoder,
+            Architecture(self.tasks, self.head, pooler, dropout, max_tokens, cleaning or Cleaning()),
+        )
+        if gradient_checkpointing:
+            self.classifier.checkpoint_gradients()
+        self.mean_loss = MeanMetric(nan_strategy="disable")
+        self.scores = LabelScores(self.tasks)
+        self.always_clean_scores = LabelScores(self.tasks)
+        self.train()  # encoders load in eval mode, and Lightning would leave dropout off
+
+    @abstractmethod
+    def losses(self, logits: Mapping[str, Tensor], batch: Batch) -> dict[str, Tensor]:
+        """Each task's mean loss over the labelled rows. Training minimises their sum."""
+
+    def cross_entropy(self, logits: Mapping[str, Tensor], batch: Batch, task: Task) -> Tensor:
+        """The mean negative log-probability of a task's known labels."""
+        labels = batch.labels[task.name]
+        log_probabilities = self.classifier.head(task).log_probabilities(logits[task.name])
+        loss = functional.nll_loss(log_probabilities, labels, ignore_index=MISSING, reduction="sum")
+        return loss / (labels != MISSING).sum().clamp(min=1)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.train_embeddings == "used":
+            data = self.trainer.datamodule  # type: ignore[attr-defined]
+            self.classifier.train_only_embeddings_of(data.training_token_ids())
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        steps = self.trainer.estimated_stepping_batches
+        require(0 <= steps < math.inf, "The schedule needs an end. Set --trainer.max_epochs.")
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimizer = torch.optim.AdamW(
+            [
+                {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.weight_decay},
+                {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=self.learning_rate,
+            # The fused step unscales fp16 gradients itself, so Lightning could not clip them.
+            fused=self.trainer.precision != "16-mixed",
+        )
+        schedule = get_linear_schedule_with_warmup(optimizer, round(self.warmup * steps), steps)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        losses = self.losses(self.classifier(batch.tokens), batch)
+        losses = {task: loss * batch.weight for task, loss in losses.items()}
+        total = torch.stack(list(losses.values())).sum()
+        self.log("train/loss", total, prog_bar=True, sync_dist=True)
+        if len(losses) > 1:
+            self.log_dict({f"train/loss/{t}": loss for t, loss in losses.items()}, sync_dist=True)
+        self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
+        return total
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._evaluate(batch)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._evaluate(batch)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> dict[int, dict[str, list[float]]]:
+        """Each row's label probabilities, under its place in the data set."""
+        by_task = self.classifier.probabilities(batch.tokens)
+        return {
+            row: {task: probabilities[index].tolist() for task, probabilities in by_task.items()}
+            for index, row in enumerate(batch.rows.tolist())
+            if row != MISSING
+        }
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_scores("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stamp(checkpoint, self.classifier)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        check_stamp(checkpoint, self, self.classifier)
+
+    def _evaluate(self, batch: Batch) -> None:
+        logits = self.classifier(batch.tokens)
+        loss = torch.stack(list(self.losses(logits, batch).values())).sum()
+        self.mean_loss.update(loss, weight=(batch.rows != MISSING).sum())
+        predicted, clean = {}, {}
+        for task in self.tasks:
+            rows = self.classifier.head(task).log_probabilities(logits[task.name]).exp().tolist()
+            answers = [task.labels.index(task.decide(row)) for row in rows]
+            predicted[task.name] = batch.rows.new_tensor(answers)
+            clean_index = task.labels.index((task.clean or task.labels)[0])
+            clean[task.name] = torch.full_like(batch.rows, clean_index)
+        self.scores.update(predicted, batch.labels)
+        self.always_clean_scores.update(clean, batch.labels)
+
+    def _log_scores(self, stage: str) -> None:
+        scores = {"loss": self.mean_loss.compute(), **self.scores.compute()}
+        for name, score in self.always_clean_scores.compute().items():
+            if not name.startswith("confusion/"):
+                scores[f"{name}/always_clean"] = score
+        # The metrics have already been added up over the processes.
+        self.log_dict({f"{stage}/{name}": score for name, score in scores.items()})
+        for metric in (self.mean_loss, self.scores, self.always_clean_scores):
+            metric.reset()

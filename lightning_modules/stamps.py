@@ -1,0 +1,54 @@
+"""Recording in a checkpoint what it was trained for, and refusing it for anything else."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from torch import Tensor, nn
+
+from offspan.errors import require
+from offspan.models.classifier import EncoderClassifier
+
+FORMAT_VERSION = 1
+_FIX = "Use the config.yaml of the run that wrote it."
+
+
+def stamp(checkpoint: dict[str, Any], classifier: EncoderClassifier) -> None:
+    """Add the format version and the model's description, as plain values."""
+    checkpoint["offspan"] = {"format_version": FORMAT_VERSION, **_description(classifier)}
+
+
+def check_stamp(
+    checkpoint: Mapping[str, Any], module: nn.Module, classifier: EncoderClassifier
+) -> None:
+    """Raise unless the checkpoint's weights mean the same in this module."""
+    require("offspan" in checkpoint, "The checkpoint was not written by offspan. Check its path.")
+    saved = checkpoint["offspan"]
+    require(
+        saved["format_version"] <= FORMAT_VERSION,
+        f"The checkpoint has format version {saved['format_version']}, and this offspan reads "
+        f"up to {FORMAT_VERSION}. Upgrade offspan.",
+    )
+    for key, value in _description(classifier).items():
+        require(
+            saved[key] == value,
+            f"The checkpoint has {key} {saved[key]}, but the config has {value}. {_FIX}",
+        )
+    require(
+        _shapes(checkpoint["state_dict"]) == _shapes(module.state_dict()),
+        f"The checkpoint was trained with another encoder. {_FIX}",
+    )
+
+
+def _description(classifier: EncoderClassifier) -> dict[str, Any]:
+    architecture = classifier.architecture
+    return {
+        "labels": {task.name: list(task.labels) for task in architecture.tasks},
+        "head": architecture.head,
+        "pooler": architecture.pooler,
+        "cleaning": asdict(architecture.cleaning),
+    }
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in weights.items()}

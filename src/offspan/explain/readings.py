@@ -1,0 +1,71 @@
+"""A classifier's pass over comments, which labels them and is the start of explaining them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+from offspan.models.classifier import Classifier
+from offspan.models.inference import Probabilities, label_probabilities
+from offspan.models.tokenizer import Passage
+from offspan.schema import Comment, Result, Task
+
+
+@dataclass(frozen=True)
+class Window:
+    """As much of a comment as the model reads at once, and its answer there."""
+
+    passage: Passage
+    probabilities: Probabilities
+
+    def abuse(self, task: Task) -> float:
+        return task.abuse(self.probabilities[task.name])
+
+    def is_flagged(self, task: Task) -> bool:
+        return task.flags(task.decide(self.probabilities[task.name]))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A comment's windows, in order. Most comments have one."""
+
+    comment: Comment
+    windows: tuple[Window, ...]
+
+    def worst(self, task: Task) -> Window:
+        """The window that speaks for the comment: abuse anywhere makes it abusive."""
+        return max(self.windows, key=lambda window: (window.is_flagged(task), window.abuse(task)))
+
+    def result(self, tasks: Sequence[Task]) -> Result:
+        """The comment's labels and scores."""
+        return labelled(self.comment, tasks, {t.name: self._probabilities(t) for t in tasks})
+
+    def _probabilities(self, task: Task) -> list[float]:
+        if task.clean:
+            return self.worst(task).probabilities[task.name]
+        rows = (window.probabilities[task.name] for window in self.windows)
+        return [fmean(column) for column in zip(*rows, strict=True)]
+
+
+def read(classifier: Classifier, comments: Sequence[Comment]) -> list[Reading]:
+    """Classify every window of every comment."""
+    tokenizer = classifier.tokenizer
+    passages = [tokenizer.windows(p) for p in tokenizer.passages(c.text for c in comments)]
+    flat = [passage for group in passages for passage in group]
+    windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
+    return [
+        Reading(comment, tuple(islice(windows, len(group))))
+        for comment, group in zip(comments, passages, strict=True)
+    ]
+
+
+def labelled(
+    comment: Comment, tasks: Sequence[Task], probabilities: Mapping[str, Sequence[float]]
+) -> Result:
+    """The result, without spans, that each task's label probabilities give."""
+    return Result(
+        id=comment.id,
+        text=comment.text,
+        labels={task.name: task.decide(probabilities[task.name]) for task in tasks},
+        scores={t.name: dict(zip(t.labels, probabilities[t.name], strict=True)) for t in tasks},
+    )

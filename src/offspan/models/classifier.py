@@ -1,0 +1,116 @@
+"""The classifier: an encoder with a pooler and a head for each task."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+import torch
+from torch import Tensor, nn
+
+from offspan.errors import require
+from offspan.models.batches import TokenBatch
+from offspan.models.embeddings import PartlyTrainedEmbedding
+from offspan.models.encoder import load_encoder, longest_input
+from offspan.models.heads import HEADS, Head
+from offspan.models.poolers import POOLERS
+from offspan.models.tokenizer import WordTokenizer
+from offspan.schema import Task
+from offspan.text.cleaning import Cleaning
+
+
+class Classifier(Protocol):
+    """What labelling and explaining need from a model."""
+
+    tasks: tuple[Task, ...]
+    tokenizer: WordTokenizer
+
+    @property
+    def device(self) -> torch.device:
+        """Where batches must be."""
+
+    def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
+        """For each task, (rows, labels) probabilities."""
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """(rows, tokens, width) word embeddings, without positions."""
+
+    def targets(self, embeddings: Tensor, mask: Tensor, task: Task) -> Tensor:
+        """(rows, targets) probabilities to explain, each higher the further from clean."""
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that is needed, beside an encoder, to build a classifier again."""
+
+    tasks: tuple[Task, ...]
+    head: str
+    pooler: str
+    dropout: float
+    max_tokens: int
+    cleaning: Cleaning
+
+
+class EncoderClassifier(nn.Module):
+    """A Hugging Face encoder, by name or folder, under new heads."""
+
+    def __init__(self, encoder: str, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.tasks = architecture.tasks
+        self.encoder, pretrained_tokenizer = load_encoder(encoder)
+        limit = longest_input(self.encoder)
+        require(
+            limit is None or architecture.max_tokens <= limit,
+            f"{encoder} reads at most {limit} tokens. Pass --model.max_tokens {limit}.",
+        )
+        self.tokenizer = WordTokenizer(
+            pretrained_tokenizer, architecture.max_tokens, architecture.cleaning
+        )
+        width = self.encoder.config.hidden_size
+        new_head, new_pooler = HEADS[architecture.head], POOLERS[architecture.pooler]
+        # A list, since a user's task name need not be a valid module name.
+        self.heads = nn.ModuleList(
+            new_head(task, new_pooler(width), width, architecture.dropout) for task in self.tasks
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def head(self, task: Task) -> Head:
+        return cast(Head, self.heads[self.tasks.index(task)])
+
+    def forward(self, batch: TokenBatch) -> dict[str, Tensor]:
+        """Each task's logits."""
+        states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state
+        return {task.name: self.head(task)(states, batch.mask) for task in self.tasks}
+
+    def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
+        logits = self(batch)
+        return {t.name: self.head(t).log_probabilities(logits[t.name]).exp() for t in self.tasks}
+
+    def embed(self, ids: Tensor) -> Tensor:
+        embeddings: Tensor = self.encoder.get_input_embeddings()(ids)
+        return embeddings
+
+    def targets(self, embeddings: Tensor, mask: Tensor, task: Task) -> Tensor:
+        # Given embeddings, RoBERTa counts positions in order rather than from the ids that are
+        # not padding. So a padding baseline has the same positions as the real input.
+        states = self.encoder(inputs_embeds=embeddings, attention_mask=mask).last_hidden_state
+        head = self.head(task)
+        return head.targets(head(states, mask))
+
+    def train_only_embeddings_of(self, token_ids: Iterable[int]) -> None:
+        """Freeze every other row of the word embeddings."""
+        table = self.encoder.get_input_embeddings()
+        # A subclass may scale its output, which a plain lookup would lose.
+        if type(table) is nn.Embedding:
+            self.encoder.set_input_embeddings(PartlyTrainedEmbedding(table, token_ids))
+
+    def checkpoint_gradients(self) -> None:
+        """Recompute the encoder's activations in the backward pass instead of keeping them."""
+        require(
+            self.encoder.supports_gradient_checkpointing,
+            "This encoder has no gradient checkpointing. Turn --model.gradient_checkpointing off.",
+        )
+        self.encoder.gradient_checkpointing_enable({"use_reentrant": False})

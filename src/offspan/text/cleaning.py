@@ -1,0 +1,57 @@
+"""The ComMA paper's cleaning, done word by word so that offsets stay those of the text as given."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import regex
+
+_URL = regex.compile(r"<?\b(?:https?://|www\.)\S+", regex.IGNORECASE)
+# `[^\w\s]` would take Indic vowel signs with it.
+_PUNCTUATION = regex.compile(r"\p{P}+")
+_GRAPHEME = regex.compile(r"\X")
+_PICTURE = regex.compile(r"[\p{Extended_Pictographic}\p{Regional_Indicator}]")
+_VARIATION_SELECTOR = "\ufe0f"
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """What is done to each word before it is tokenized.
+
+    Args:
+        urls: Remove URLs.
+        punctuation: Replace punctuation with a space.
+        bangla_emoji: Replace emoji with their Bangla names.
+    """
+
+    urls: bool = False
+    punctuation: bool = False
+    bangla_emoji: bool = False
+
+    def __call__(self, word: str) -> str:
+        """The word as the model reads it. That may be several words, or none."""
+        if self.urls:
+            word = _URL.sub("", word)
+        if self.bangla_emoji:
+            word = _GRAPHEME.sub(lambda match: _name_in_bangla(match.group()), word)
+        if self.punctuation:
+            word = _PUNCTUATION.sub(" ", word)
+        return " ".join(word.split())
+
+
+def _name_in_bangla(grapheme: str) -> str:
+    names = _bangla_emoji_names()
+    # A skin tone or a joined sequence that has no name takes that of its first emoji.
+    name = names.get(grapheme.replace(_VARIATION_SELECTOR, "")) or names.get(grapheme[0])
+    return f" {name} " if name else grapheme
+
+
+@cache
+def _bangla_emoji_names() -> dict[str, str]:
+    # bnemo's own `translate` replaces only one kind of emoji in a text, so read its table.
+    from bnemo import EMOTICONS
+
+    return {
+        emoji.replace(" ", "").replace(_VARIATION_SELECTOR, ""): name
+        for emoji, name in EMOTICONS.items()
+        if _PICTURE.match(emoji)
+    }
