@@ -2,10 +2,11 @@
 
 from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
 from .dashboard import Dashboard
-from .guards import FiniteLoss, Stopped
+from .guards import FiniteLoss, PromptTermination, Stopped
 from .model_export import ModelExport
 from .run_folder import RunFolder
 from .run_report import RunReport
+from .save_config import SaveConfig
 from .span_extraction import SpanExtraction
 from .steps import StepSeeding, Throughput
 from .submission import Submission
@@ -16,8 +17,10 @@ __all__ = [
     "FiniteLoss",
     "LastCheckpoint",
     "ModelExport",
+    "PromptTermination",
     "RunFolder",
     "RunReport",
+    "SaveConfig",
     "SpanExtraction",
     "StepSeeding",
     "Stopped",

@@ -11,6 +11,8 @@ from torch import Tensor, distributed
 
 from offspan.errors import OffspanError
 
+from .context import is_fitting
+
 
 class Stopped(SystemExit):
     """A signal ended the fit, after a checkpoint. The exit status is the shell's for it."""
@@ -29,7 +31,9 @@ class SignalWatch:
     def start(self) -> None:
         self.received = 0
         if threading.current_thread() is threading.main_thread():
-            self._former = {n: signal.signal(n, self._note) for n in (signal.SIGINT, signal.SIGTERM)}
+            self._former = {
+                n: signal.signal(n, self._note) for n in (signal.SIGINT, signal.SIGTERM)
+            }
 
     def stop(self) -> None:
         while self._former:
@@ -39,6 +43,23 @@ class SignalWatch:
         if self.received == number == signal.SIGINT:
             raise KeyboardInterrupt
         self.received = number
+
+
+class PromptTermination(Callback):
+    """Lets SIGTERM end `validate`, `test` and `predict`, which Lightning would run to the end."""
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._allow(trainer)
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._allow(trainer)
+
+    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._allow(trainer)
+
+    def _allow(self, trainer: Trainer) -> None:
+        if not is_fitting(trainer) and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 class FiniteLoss(Callback):

@@ -1,6 +1,7 @@
 """The layout of a run folder."""
 
 import json
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from offspan.errors import OffspanError
 from offspan.output.files import write_text
 
 CONFIG_FILE = "config.yaml"
+CONFIG_HEADER = "# The config of the offspan run in this folder.\n"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class RunFolder:
     @property
     def wandb_id(self) -> Path:
         return self.root / "wandb" / "run-id"
+
+    def command(self, name: str) -> str:
+        """The shell command that runs `fit`, `test` or the like on this run."""
+        return f"offspan {name} --config {shlex.quote(str(self.config))}"
 
     def holds_a_run(self) -> bool:
         """Whether a fit here would replace anything."""

@@ -1,5 +1,6 @@
 """Writing `metrics.json` and `spans.html`, and showing the scores when a command ends."""
 
+import sys
 import time
 
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -85,13 +86,17 @@ class RunReport(Callback):
                 {**scores, "run/best_step": step}, outdated=lambda key: key.startswith("test/")
             )
         saved = self.run.read_metrics()
-        if self.spans.report and (improved or saved.get("run/span_step") != saved.get("run/best_step")):
+        if self.spans.report and (
+            improved or saved.get("run/span_step") != saved.get("run/best_step")
+        ):
             self.run.update_metrics({"run/span_step": step})
             self._record_spans(trainer, "val")
-        messages().print(
+        # The progress bar moves aside for what is printed this way.
+        print(
             f"Epoch {trainer.current_epoch + 1}, step {step}: validation loss "
             f"{scores['val/loss']:.3f}, micro F1 {scores['val/micro_f1']:.3f}, "
-            f"macro F1 {scores['val/macro_f1']:.3f}{' (best so far)' if improved else ''}"
+            f"macro F1 {scores['val/macro_f1']:.3f}{' (best so far)' if improved else ''}",
+            file=sys.stderr,
         )
 
     def _label_scores(self, trainer: Trainer, stage: Stage) -> dict[str, float]:

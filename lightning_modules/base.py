@@ -70,7 +70,9 @@ class CommentModule(LightningModule, ABC):
         self.train_embeddings = train_embeddings
         self.classifier = EncoderClassifier(
             encoder,
-            Architecture(self.tasks, self.head, pooler, dropout, max_tokens, cleaning or Cleaning()),
+            Architecture(
+                self.tasks, self.head, pooler, dropout, max_tokens, cleaning or Cleaning()
+            ),
         )
         if gradient_checkpointing:
             self.classifier.checkpoint_gradients()
@@ -129,7 +131,8 @@ class CommentModule(LightningModule, ABC):
 
     def predict_step(self, batch: Batch, batch_idx: int) -> dict[int, dict[str, list[float]]]:
         """Each row's label probabilities, under its place in the data set."""
-        by_task = self.classifier.probabilities(batch.tokens)
+        with self._full_precision():
+            by_task = self.classifier.probabilities(batch.tokens)
         return {
             row: {task: probabilities[index].tolist() for task, probabilities in by_task.items()}
             for index, row in enumerate(batch.rows.tolist())
@@ -147,9 +150,18 @@ class CommentModule(LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_stamp(checkpoint, self, self.classifier)
+        require(
+            self.trainer.state.fn != "fit" or "optimizer_states" in checkpoint,
+            "The checkpoint holds only weights, so a fit cannot resume. Pass --ckpt_path last.",
+        )
+
+    def _full_precision(self) -> torch.autocast:
+        """For scores that are the saved model's, whatever the batches and the devices."""
+        return torch.autocast(self.device.type, enabled=False)
 
     def _evaluate(self, batch: Batch) -> None:
-        logits = self.classifier(batch.tokens)
+        with self._full_precision():
+            logits = self.classifier(batch.tokens)
         loss = torch.stack(list(self.losses(logits, batch).values())).sum()
         self.mean_loss.update(loss, weight=(batch.rows != MISSING).sum())
         predicted, clean = {}, {}

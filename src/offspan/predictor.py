@@ -1,12 +1,14 @@
 """A trained model, ready to label and explain comments."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, starmap
 from os import PathLike
 from pathlib import Path
 
+import regex
 import torch
 
+from offspan.errors import require
 from offspan.explain.extraction import explain
 from offspan.explain.methods import Methods
 from offspan.explain.readings import Reading, read
@@ -17,6 +19,7 @@ from offspan.schema import Comment, Result
 Texts = str | Iterable[str | Comment]
 
 _COMMENTS_AT_ONCE = 256
+_SURROGATE = regex.compile(r"\p{Cs}")
 
 
 class Predictor:
@@ -69,12 +72,22 @@ class Predictor:
         )
 
     def _read(self, texts: Texts) -> Iterator[Reading]:
-        comments = (
-            text if isinstance(text, Comment) else Comment(str(row), text)
-            for row, text in enumerate([texts] if isinstance(texts, str) else texts)
-        )
+        comments = starmap(_comment, enumerate([texts] if isinstance(texts, str) else texts))
         while chunk := list(islice(comments, _COMMENTS_AT_ONCE)):
             yield from read(self.classifier, chunk)
+
+
+def _comment(row: int, given: str | Comment) -> Comment:
+    comment = given if isinstance(given, Comment) else Comment(str(row), given)
+    require(
+        isinstance(comment.text, str),
+        f"Comment {row} is a {type(comment.text).__name__}. Pass strings, or leave it out.",
+    )
+    require(
+        not _SURROGATE.search(comment.text),
+        f"Comment {row} is not valid Unicode. Pass it as UTF-8.",
+    )
+    return comment
 
 
 def load(folder: str | PathLike[str], device: str | torch.device | None = None) -> Predictor:

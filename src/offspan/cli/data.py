@@ -10,6 +10,9 @@ from offspan.errors import OffspanError
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options = _parser().parse_args(arguments)
+    if options.config:
+        _fetch(options.config)
+        return
     corpora = [CORPORA[name] for name in dict.fromkeys(options.download or CORPORA)]
     if options.download is not None:
         for corpus in corpora:
@@ -36,7 +39,23 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--verify", action="store_true", help="check the files against their published checksums"
     )
+    parser.add_argument(
+        "--config",
+        action="append",
+        metavar="NAME_OR_FILE",
+        help="fetch this config's corpus and encoder, for use without a network; may be repeated "
+        "to add overlays",
+    )
     return parser
+
+
+def _fetch(configs: Sequence[str]) -> None:
+    from offspan.cli.training.parsing import FetchCLI  # only this option needs torch
+
+    encoder = FetchCLI(
+        "data", [f"--config={name}" for name in configs]
+    ).config.model.init_args.encoder
+    print(f"The corpus and the encoder {encoder} are ready. Set HF_HUB_OFFLINE=1 where offline.")
 
 
 def _describe(corpus: Corpus) -> str:

@@ -1,0 +1,1 @@
+"""Reading and downloading corpora, and making training data from them."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import regex
 
-from offspan.corpora.tables import read_text
+from offspan.corpora.tables import decode_lines, read_whole_file
 from offspan.errors import require
 from offspan.schema import Comment, Span
 from offspan.text.offsets import clip_spans, words_inside
@@ -46,7 +46,8 @@ def build_lexicon(
 
 def read_lexicon(path: Path) -> list[str]:
     """A user's word list, sorted: one word or phrase on each line."""
-    entries = {" ".join(line.split()) for line in read_text(path).splitlines()} - {""}
+    lines = decode_lines(read_whole_file(path), str(path))
+    entries = {" ".join(line.split()) for line in lines} - {""}
     require(bool(entries), f"{path} holds no words. Put one word or phrase on each line.")
     return sorted(entries)
 

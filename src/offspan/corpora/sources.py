@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pooch
+from filelock import FileLock
 
 from offspan.corpora.tables import read_table
 from offspan.errors import OffspanError
@@ -96,7 +97,11 @@ def corpus_file(name: str) -> Path:
     file = published_files()[name]
     if not os.environ.get(DATA_VARIABLE):
         if not file.is_intact():
-            _download(file)
+            data_folder().mkdir(parents=True, exist_ok=True)
+            # The processes of one job wait here, so that only the first downloads.
+            with FileLock(data_folder() / ".download.lock"):
+                if not file.is_intact():
+                    _download(file)
     elif not file.path.is_file():
         raise OffspanError(
             f"{file.path} is missing. Save {file.url} there, "

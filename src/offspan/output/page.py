@@ -6,7 +6,8 @@ from importlib.resources import files
 
 import jinja2
 
-from offspan.output.terminal import score_rows, split_at_spans, visible
+from offspan.output.highlights import split_at_spans, visible
+from offspan.output.tables import score_rows
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.spans import char_f1
 

@@ -2,42 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from itertools import cycle, groupby
+from itertools import cycle
 from typing import Any
 
-import regex
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from offspan.schema import Result, Span
-from offspan.text.offsets import clip_spans, offsets_of
+from offspan.output.highlights import split_at_spans, visible
+from offspan.output.tables import score_rows
+from offspan.schema import Result
 
-# In the order of a table's rows.
-_MEASURE_NAMES = {
-    "char_f1": "Character F1",
-    "char_f1_under_30": "F1, under 30 characters",
-    "char_f1_30_to_50": "F1, 30 to 50 characters",
-    "char_f1_over_50": "F1, over 50 characters",
-    "char_precision": "Character precision",
-    "char_recall": "Character recall",
-    "marked_share": "Share of text marked",
-    "word_ap": "Word average precision",
-    "word_auc": "Word ranking AUC",
-    "clean_marked_share": "Clean comments marked",
-    "comprehensiveness": "Probability drop if masked",
-    "completeness_error": "Completeness error",
-    "instance_f1": "Instance F1",
-    "micro_f1": "Micro F1",
-    "macro_f1": "Macro F1",
-}
 _TASK_STYLES = ("bold red", "bold magenta", "bold cyan", "bold yellow", "bold green")
-
-# Controls, line separators, lone surrogates, and bidi embeddings, overrides and isolates.
-# Joiners are not among them: Indic scripts and emoji need those.
-_UNSAFE = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Cs}\u202a-\u202e\u2066-\u2069]")
-_GRAPHEME = regex.compile(r"\X")
 
 
 class _LiteralConsole(Console):
@@ -87,63 +64,6 @@ def print_highlighted(results: Iterable[Result]) -> None:
         # The terminal does the wrapping: rich would break a long word inside a grapheme.
         console.print(_heading(result), *_comment_lines(result), sep="\n", soft_wrap=True)
         console.line()
-
-
-def score_rows(
-    columns: Mapping[str, Mapping[str, float]], rows: Mapping[str, str] | None = None
-) -> list[list[str]]:
-    """The body of a score table: each measure's name, then its value for each system.
-
-    Args:
-        columns: The measures of each system.
-        rows: The measures to show, in order, with their names. By default all of them.
-            A measure that no system has is left out.
-    """
-    present = dict.fromkeys(measure for scores in columns.values() for measure in scores)
-    if rows is None:
-        rows = {measure: _measure_name(measure) for measure in sorted(present, key=_measure_rank)}
-    return [
-        [name, *(_format_score(scores.get(measure)) for scores in columns.values())]
-        for measure, name in rows.items()
-        if measure in present
-    ]
-
-
-def visible(text: str, keep: str = "") -> str:
-    r"""Spell out, like `\x1b`, the characters that act on a display, except those in `keep`."""
-    return _UNSAFE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
-
-
-def split_at_spans(text: str, *layers: Iterable[Span]) -> list[tuple[str, tuple[bool, ...]]]:
-    """Cut a text into pieces, each with whether each layer of spans covers it.
-
-    A span that touches a grapheme covers all of it, so that no vowel sign or emoji is torn apart.
-    """
-    covered = [offsets_of(clip_spans(spans, text)) for spans in layers]
-
-    def coverage(grapheme: regex.Match[str]) -> tuple[bool, ...]:
-        return tuple(not offsets.isdisjoint(range(*grapheme.span())) for offsets in covered)
-
-    return [
-        ("".join(grapheme[0] for grapheme in graphemes), inside)
-        for inside, graphemes in groupby(_GRAPHEME.finditer(text), key=coverage)
-    ]
-
-
-def _measure_name(key: str) -> str:
-    measure, _, task = key.partition("/")
-    name = _MEASURE_NAMES.get(measure, measure)
-    return f"{name}, {task}" if task else name
-
-
-def _measure_rank(key: str) -> int:
-    known = list(_MEASURE_NAMES)
-    measure = key.partition("/")[0]
-    return known.index(measure) if measure in known else len(known)
-
-
-def _format_score(score: float | None) -> str:
-    return "-" if score is None else f"{score:z.3f}"
 
 
 def _heading(result: Result) -> Text:

@@ -1,0 +1,18 @@
+# The ComMA paper: MuRIL with the attention pooler, on the multilingual set.
+model:
+  class_path: offspan.lightning_modules.MultiTaskModule
+  init_args:
+    encoder: google/muril-base-cased
+    pooler: attention
+data:
+  class_path: offspan.datamodules.CommaDataModule
+  init_args:
+    language: multi
+trainer:
+  max_epochs: 3
+checkpoints:
+  monitor: val/micro_f1
+spans:
+  test_count: 100 # there are no gold spans, so a sample shows faithfulness well enough
+  decoder:
+    threshold: 0.25 # only the words that stand out

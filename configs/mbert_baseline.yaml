@@ -1,0 +1,8 @@
+# The span paper: mBERT on comment labels as they are.
+# The paper's settings are the defaults. Add --print_config to see them all.
+model:
+  class_path: offspan.lightning_modules.SingleLabelModule
+  init_args:
+    encoder: google-bert/bert-base-multilingual-cased
+data:
+  class_path: offspan.datamodules.BaselineDataModule

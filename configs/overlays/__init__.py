@@ -1,0 +1,1 @@
+"""Configs that change where and how long another one runs."""

@@ -1,0 +1,20 @@
+# A few minutes on a CPU: multilingual MiniLM on the embedded, model-labelled sample.
+model:
+  class_path: offspan.lightning_modules.SingleLabelModule
+  init_args:
+    encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    pooler: mean # what this encoder was trained with
+    learning_rate: 1.0e-4
+    train_embeddings: used
+data:
+  class_path: offspan.datamodules.BaselineDataModule
+  init_args:
+    sample: true
+    batch_size: 16
+trainer:
+  max_epochs: 8
+spans:
+  interval: 8
+  val_count: 12
+  decoder:
+    threshold: 0.4 # only the words that stand out; the paper's -0.01 keeps most

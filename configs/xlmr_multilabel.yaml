@@ -1,0 +1,8 @@
+# The span paper: XLM-R on masked copies labelled by start, middle and end.
+# The paper's settings are the defaults. Add --print_config to see them all.
+model:
+  class_path: offspan.lightning_modules.MultiLabelModule
+  init_args:
+    encoder: FacebookAI/xlm-roberta-base
+data:
+  class_path: offspan.datamodules.MultiLabelDataModule

@@ -1,0 +1,5 @@
+"""`offspan fit`, `validate`, `test` and `predict`, on LightningCLI."""
+
+from offspan.cli.training.command import main
+
+__all__ = ["main"]

@@ -1,0 +1,97 @@
+"""Putting a run together: its folder, its checkpoint, and a trainer with the standard callbacks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import yaml
+from pytorch_lightning.callbacks import ProgressBar, RichProgressBar
+from pytorch_lightning.utilities import rank_zero_only
+
+from offspan import callbacks
+from offspan.cli.training import runs
+from offspan.cli.training.logger import wandb_logger
+from offspan.cli.training.parsing import ExperimentCLI
+
+
+class RunCLI(ExperimentCLI):
+    """An experiment that is ready to run. Building it writes nothing.
+
+    Attributes:
+        name: The first config's name.
+        run: The folder that the command writes to.
+        checkpoint: The file that the command starts from.
+    """
+
+    def __init__(self, command: str, arguments: Sequence[str]) -> None:
+        self._names_its_folder = any(each.startswith("--run_dir") for each in arguments)
+        super().__init__(command, arguments)
+
+    def before_instantiate_classes(self) -> None:
+        source = runs.saved_run(self.config_files)
+        self.name = self.config_files[0].stem if self.config_files and not source else "run"
+        if source and not self._names_its_folder:
+            self.run = source
+        elif self.config.run_dir:
+            self.run = callbacks.RunFolder(self.config.run_dir.expanduser())
+        else:
+            self.run = runs.new_run(self.name)
+        given, self.config.ckpt_path = self.config.ckpt_path, None
+        self.config.run_dir = self.run.root.resolve()
+        self._config_text = self.parser.dump(self.config, skip_none=False)
+        self.checkpoint: Path | None
+        if self.command == "fit":
+            # The other processes start later, and would find the first one's files.
+            rank_zero_only(runs.check_fit_is_safe)(self.run, given, self._plain_config())
+            self.checkpoint = runs.checkpoint_to_resume(self.run, given)
+        else:
+            self.checkpoint = runs.checkpoint_to_evaluate([self.run, source or self.run], given)
+
+    def instantiate_trainer(self, **kwargs: Any) -> pl.Trainer:
+        given = self.config_init.trainer
+        logger = given.logger
+        if logger in (None, True):
+            settings = self.config_init.wandb
+            logger = wandb_logger(settings, self.run, self.name, self._plain_config()) or False
+        own = _as_list(given.callbacks)
+        if given.enable_progress_bar is not False and not any(
+            isinstance(callback, ProgressBar) for callback in own
+        ):
+            own.append(RichProgressBar(refresh_rate=2, console_kwargs={"stderr": True}))
+        return super().instantiate_trainer(
+            logger=logger,
+            callbacks=[*self._standard_callbacks(), *own],
+            plugins=[callbacks.WholeCheckpointIO(), *_as_list(given.plugins)],
+            default_root_dir=given.default_root_dir or self.run.root,
+        )
+
+    def _standard_callbacks(self) -> list[pl.Callback]:
+        """In the order in which they must run: each may use what the earlier ones have made."""
+        run, config = self.run, self.config_init
+        spans, best = config.spans, None
+        savers: list[pl.Callback] = []
+        if config.trainer.enable_checkpointing is not False:
+            when = config.checkpoints
+            best = callbacks.BestCheckpoint(run, when.monitor)
+            savers = [best, callbacks.LastCheckpoint(run, when.minutes, when.steps)]
+        return [
+            callbacks.SaveConfig(run, self._config_text),
+            callbacks.PromptTermination(),
+            callbacks.StepSeeding(self.config.seed_everything),
+            callbacks.Throughput(),
+            callbacks.FiniteLoss(),
+            spans,
+            callbacks.Submission(run, spans.methods.choose()),
+            callbacks.RunReport(run, spans, best),
+            callbacks.ModelExport(run, spans.methods),
+            callbacks.Dashboard(run, spans, config.wandb.comments, config.wandb.artifact),
+            *savers,
+        ]
+
+    def _plain_config(self) -> dict[str, Any]:
+        return dict(yaml.safe_load(self._config_text))
+
+
+def _as_list(setting: Any) -> list[Any]:
+    return list(setting) if isinstance(setting, list) else [setting] if setting else []

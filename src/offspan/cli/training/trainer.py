@@ -1,0 +1,74 @@
+"""Lightning's Trainer, with the precision and devices that suit the machine."""
+
+import os
+from typing import Any, Literal
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator, MPSAccelerator
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from offspan.errors import OffspanError, first_line, require
+
+Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed", "64-true", "32", 32]
+
+
+class Trainer(pl.Trainer):
+    """Lightning's Trainer.
+
+    Args:
+        precision: Of training. `auto` is bf16 mixed where the hardware has it, else fp16 mixed
+            on a CUDA GPU, else float32.
+    """
+
+    def __init__(self, precision: Precision = "auto", **kwargs: Any) -> None:
+        device = _device_type(kwargs.get("accelerator", "auto"))
+        if precision == "auto":
+            precision = best_precision(device)
+        # Lightning would only warn, and train in bf16.
+        require(
+            precision != "16-mixed" or device != "cpu",
+            "A CPU has no 16-mixed. Pass --trainer.precision auto, bf16-mixed or 32-true.",
+        )
+        if kwargs.get("devices", "auto") == "auto":
+            kwargs |= _torchrun_layout()
+        try:
+            super().__init__(precision=precision, **kwargs)
+        except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
+            raise OffspanError(
+                f"Cannot set up the trainer: {first_line(error)}\n"
+                f"This machine has {torch.cuda.device_count()} CUDA GPUs. Check the --trainer.* "
+                "settings; accelerator, devices and precision may be `auto`."
+            ) from error
+
+
+def best_precision(device: str) -> Precision:
+    """The fastest precision that is native to a type of device."""
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return "bf16-mixed" if native else "16-mixed"
+    features = torch.cpu.get_capabilities()
+    native = device == "cpu" and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return "bf16-mixed" if native else "32-true"
+
+
+def accelerator_for(processes: int) -> str:
+    """`auto`, or `cpu` where `auto` would pick GPUs of which there are too few."""
+    device = _device_type("auto")
+    return "auto" if device == "cpu" or torch.cuda.device_count() >= processes else "cpu"
+
+
+def _device_type(accelerator: object) -> str:
+    if accelerator == "cpu" or isinstance(accelerator, CPUAccelerator):
+        return "cpu"
+    if CUDAAccelerator.is_available():
+        return "cuda"
+    return "mps" if MPSAccelerator.is_available() else "cpu"
+
+
+def _torchrun_layout() -> dict[str, int]:
+    """The devices and nodes that `torchrun` has started, which Lightning wants said again."""
+    if not torch.distributed.is_torchelastic_launched():
+        return {}
+    on_this_node = int(os.environ["LOCAL_WORLD_SIZE"])
+    return {"devices": on_this_node, "num_nodes": int(os.environ["WORLD_SIZE"]) // on_this_node}

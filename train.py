@@ -1,0 +1,6 @@
+"""The same program as the `offspan` command."""
+
+from offspan.cli.main import main
+
+if __name__ == "__main__":
+    main()
