@@ -4,6 +4,7 @@ from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
 from .dashboard import Dashboard
 from .guards import FiniteLoss, PromptTermination, Stopped
 from .model_export import ModelExport
+from .progress import Progress
 from .run_folder import RunFolder
 from .run_report import RunReport
 from .save_config import SaveConfig
@@ -17,6 +18,7 @@ __all__ = [
     "FiniteLoss",
     "LastCheckpoint",
     "ModelExport",
+    "Progress",
     "PromptTermination",
     "RunFolder",
     "RunReport",

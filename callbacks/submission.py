@@ -1,5 +1,6 @@
 """Writing the predictions for a test set as its shared task takes them."""
 
+from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -21,6 +22,7 @@ class Submission(Callback):
         self.run = run
         self.method = method
         self._by_row: dict[int, Probabilities] = {}
+        self._written: Path | None = None
 
     def on_predict_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._by_row = {}
@@ -45,4 +47,9 @@ class Submission(Callback):
         else:
             results = [labelled(comments[row], data.tasks, by_row[row]) for row in rows]
         if trainer.is_global_zero:
-            print(data.write_submission(self.run.root, results))
+            self._written = data.write_submission(self.run.root, results)
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # Any earlier, and the progress bar would take the line to standard error.
+        if self._written:
+            print(self._written)

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.plugins import Precision
+from pytorch_lightning.utilities import GradClipAlgorithmType
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.nn import functional
@@ -107,11 +109,21 @@ class CommentModule(LightningModule, ABC):
                 {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
             ],
             lr=self.learning_rate,
-            # The fused step unscales fp16 gradients itself, so Lightning could not clip them.
+            # The fused step unscales fp16 gradients itself, so they could not be clipped.
             fused=self.trainer.precision != "16-mixed",
         )
         schedule = get_linear_schedule_with_warmup(optimizer, round(self.warmup * steps), steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        # Lightning refuses to clip for a fused step in bf16 too, where nothing is scaled.
+        algorithm = GradClipAlgorithmType(gradient_clip_algorithm or "norm")
+        Precision().clip_gradients(optimizer, gradient_clip_val or 0, algorithm)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         losses = self.losses(self.classifier(batch.tokens), batch)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import yaml
-from pytorch_lightning.callbacks import ProgressBar, RichProgressBar
+from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.utilities import rank_zero_only
 
 from offspan import callbacks
@@ -55,13 +55,12 @@ class RunCLI(ExperimentCLI):
             settings = self.config_init.wandb
             logger = wandb_logger(settings, self.run, self.name, self._plain_config()) or False
         own = _as_list(given.callbacks)
-        if given.enable_progress_bar is not False and not any(
-            isinstance(callback, ProgressBar) for callback in own
-        ):
-            own.append(RichProgressBar(refresh_rate=2, console_kwargs={"stderr": True}))
+        has_bar = any(isinstance(callback, ProgressBar) for callback in own)
+        # First, so that it has closed before the scores are printed.
+        bar = [] if has_bar or given.enable_progress_bar is False else [callbacks.Progress()]
         return super().instantiate_trainer(
             logger=logger,
-            callbacks=[*self._standard_callbacks(), *own],
+            callbacks=[*bar, *self._standard_callbacks(), *own],
             plugins=[callbacks.WholeCheckpointIO(), *_as_list(given.plugins)],
             default_root_dir=given.default_root_dir or self.run.root,
         )

@@ -27,7 +27,7 @@ def wandb_logger(
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it reports even when offline
     stored = run.wandb_id.read_text().strip() if run.wandb_id.exists() else None
     online = mode == "online"
-    return WandbLogger(
+    logger = WandbLogger(
         name=run.root.resolve().name,
         save_dir=run.root,
         id=stored or os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4),
@@ -38,6 +38,9 @@ def wandb_logger(
         resume="allow" if online else None,
         settings={"silent": not online, "console": "off"},
     )
+    # Lightning always passes this setting, and wandb warns that it is obsolete.
+    logger._wandb_init.pop("anonymous", None)
+    return logger
 
 
 @contextmanager

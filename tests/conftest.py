@@ -1,0 +1,117 @@
+import os
+import sys
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import settings
+
+from offspan.models.classifier import Architecture, EncoderClassifier
+from offspan.schema import Task
+from offspan.text.cleaning import Cleaning
+from tests.support.commands import ROOT, offspan, short_fit
+from tests.support.encoders import save_encoder
+from tests.support.toy import write_toy_corpora
+
+settings.register_profile("offspan", derandomize=True, deadline=None, database=None)
+settings.load_profile("offspan")
+
+_REAL_CORPORA = os.environ.get("OFFSPAN_DATA") and os.path.realpath(os.environ["OFFSPAN_DATA"])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that start processes")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
+    if item.get_closest_marker("corpora") and not _REAL_CORPORA:
+        pytest.skip("needs OFFSPAN_DATA")
+    if (gpus := item.get_closest_marker("gpu")) and torch.cuda.device_count() < gpus.args[0]:
+        pytest.skip(f"needs {gpus.args[0]} CUDA GPUs")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def toy_data(tmp_path_factory):
+    """The toy corpora, in surroundings that neither use nor touch the user's own."""
+    folder, home = tmp_path_factory.mktemp("toy"), tmp_path_factory.mktemp("wandb")
+    write_toy_corpora(folder)
+    torch.set_num_threads(1)  # tiny models gain nothing from more
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
+            patch.delenv(name)
+        for name in ("CACHE", "CONFIG", "DATA"):
+            patch.setenv(f"WANDB_{name}_DIR", str(home))
+        patch.setenv("OFFSPAN_DATA", str(folder))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("PYTHONPATH", str(ROOT))
+        # Gloo hangs where the host name does not resolve.
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        patch.setattr(sys, "argv", ["offspan"])
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if request.node.get_closest_marker("corpora"):
+        monkeypatch.setenv("OFFSPAN_DATA", _REAL_CORPORA)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """Gives the folder of a family's tiny encoder."""
+
+    @cache
+    def folder(family="xlmr", dropout=0.1):
+        return save_encoder(family, tmp_path_factory.mktemp(family), dropout)
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def untrained(encoder):
+    """Gives a classifier with random weights, for one task."""
+
+    @cache
+    def classifier(family="xlmr", head="softmax", pooler="mean", max_tokens=32):
+        tasks = (Task("offensive", ("NOT", "OFF"), ("NOT",)),)
+        folder = encoder(family)
+        torch.manual_seed(0)
+        architecture = Architecture(tasks, head, pooler, 0.1, max_tokens, Cleaning())
+        return EncoderClassifier(folder, architecture).eval()
+
+    return classifier
+
+
+@pytest.fixture(scope="session")
+def trained(encoder, tmp_path_factory):
+    """Gives the folder of a config's run that has learnt the toy corpus. Do not write to it."""
+
+    @cache
+    def run(config):
+        folder = tmp_path_factory.mktemp("runs") / config
+        settings = {
+            "model.pooler": "attention" if "attention" in config else "mean",
+            "model.learning_rate": 1e-2,
+            "data.epoch_rows": 1200,
+            "data.batch_size": 32,
+            "trainer.max_epochs": 15,
+            "trainer.check_val_every_n_epoch": 5,
+            "checkpoints.monitor": "val/loss",
+            "spans.methods": ["ig", "lime"],
+            "spans.ig.steps": 20,
+            "spans.lime.samples": 200,
+            "spans.val_count": 5,
+            "spans.test_count": None if "xlmr" in config else 5,
+            "spans.decoder.threshold": 0.4,
+        }
+        if "xlmr_multilabel" in config:
+            settings |= {"trainer.max_epochs": 5}
+        offspan(*short_fit(config, encoder(), folder, settings))
+        return folder
+
+    return run

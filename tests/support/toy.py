@@ -1,0 +1,61 @@
+"""Corpora in the real files' layout, in which planted words alone decide each label."""
+
+import csv
+import random
+
+NEUTRAL = ["padam", "paatu", "semma", "nalla", "romba", "indha", "bro", "scene", "vera", "level"]
+NEUTRAL += ["hero", "climax", "music", "story", "first", "day", "show", "fans", "waiting", "like"]
+OFFENSIVE_WORDS = ["zork", "yuck"]
+# For each ComMA task, the word that gives each label.
+COMMA_WORDS = {
+    "aggression": {"NAG": None, "CAG": "tsk", "OAG": "grr"},
+    "gender": {"NGEN": None, "GEN": "quux"},
+    "communal": {"NCOM": None, "COM": "xyzzy"},
+}
+VOCABULARY = [*NEUTRAL, *OFFENSIVE_WORDS, "tsk", "grr", "quux", "xyzzy"]
+TRAIN_ROWS, HELD_OUT_ROWS, SPAN_TEST_ROWS = 321, 41, 7  # odd, so that ranks get unequal parts
+
+
+def write_toy_corpora(folder):
+    chance = random.Random(0)
+
+    def write(name, header, rows):
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, dialect="excel-tab").writerows([header, *rows] if header else rows)
+
+    def comment(*planted):
+        words = [*chance.sample(NEUTRAL, chance.randint(3, 8)), *filter(None, planted)]
+        chance.shuffle(words)
+        return " ".join(words)
+
+    def labelled(count):
+        labels = [chance.randint(0, 1) for _ in range(count)]
+        return [(comment(label and chance.choice(OFFENSIVE_WORDS)), label) for label in labels]
+
+    def annotated(count):
+        for word in chance.choices(OFFENSIVE_WORDS, k=count):
+            text = comment(word)
+            yield text, list(range(text.index(word), text.index(word) + len(word)))
+
+    def comma(count):
+        for row in range(count):
+            labels = {task: chance.choice(list(words)) for task, words in COMMA_WORDS.items()}
+            text = comment(*(COMMA_WORDS[task][label] for task, label in labels.items()))
+            yield f"C1.{row}0", f"{text} !!", f"({','.join(labels.values())})"
+
+    fine = ["Not_offensive", "Offensive_Untargetede"]
+    dev = [(text, fine[label], 0) for text, label in labelled(HELD_OUT_ROWS)]
+    write("codemix-tamil/train_tamil_offensive_binary.tsv", "01", labelled(TRAIN_ROWS))
+    write("codemix-tamil/tamil_offensive_sentiment_dev.tsv", None, dev)
+    write(
+        "codemix-tamil/test_tamil_offensive_binary.tsv", ("text", "labels"), labelled(HELD_OUT_ROWS)
+    )
+    write("dosa-tamil/train_full.tsv", ("spans", "text"), annotated(80))
+    write("dosa-tamil/test.tsv", ("text", "spans"), annotated(SPAN_TEST_ROWS))
+    test = list(comma(HELD_OUT_ROWS))
+    test += [("C1.00", *test[1][1:]), ("1234567890123456789", "?!", "(NAG,NGEN,NCOM)")]
+    write("comma/train_multi.tsv", ("ID", "Text", "Labels"), comma(TRAIN_ROWS))
+    write("comma/dev_multi.tsv", ("ID", "Text", "Labels"), comma(HELD_OUT_ROWS))
+    write("comma/test_multi.tsv", ("ID", "Text"), [row[:2] for row in test])
+    write("comma/gold_multi.tsv", ("ID", "Labels"), [row[::2] for row in test])
