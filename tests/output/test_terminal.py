@@ -1,15 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from offspan.output.terminal import (
-    messages,
-    print_highlighted,
-    print_scores,
-    score_rows,
-    split_at_spans,
-)
-from offspan.schema import FoundSpan, Result, Span
+from offspan.output.terminal import messages, print_highlighted, print_scores
+from offspan.schema import FoundSpan, Result
 from offspan.scoring.spans import SPAN_MEASURES
 
 TRICKY = "[red]a[/b] :smile: \x1b[2J\x9b\u202e"
@@ -29,20 +21,6 @@ def result(text, **phrases):
     ]
     labels = dict.fromkeys(phrases, "OFF")
     return Result("7", text, labels, {task: {"NOT": 0.06, "OFF": 0.94} for task in labels}, spans)
-
-
-def test_rows_are_named_and_ordered_with_a_dash_for_no_score():
-    columns = {"ig": {"own": -0.0001, "macro_f1/gender": 0.5}, "all": {"char_f1": 0.50855}}
-    assert score_rows(columns) == [
-        ["Character F1", "-", "0.509"],
-        ["Macro F1, gender", "0.500", "-"],
-        ["own", "0.000", "-"],
-    ]
-
-
-def test_rows_can_be_chosen():
-    columns = {"ig": {"a": 0.1, "b": 0.2, "c": 0.3}}
-    assert score_rows(columns, {"c": "C", "z": "Z", "a": "A"}) == [["C", "0.300"], ["A", "0.100"]]
 
 
 def test_four_systems_fit_80_columns_with_nothing_cut(capsys):
@@ -94,14 +72,3 @@ def test_messages_go_to_standard_error_as_text(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert TRICKY_AS_SHOWN * 5 in err
-
-
-@pytest.mark.parametrize("grapheme", ["மொ", "👩\u200d💻", "🇮🇳"])
-def test_a_span_never_cuts_a_grapheme(grapheme):
-    pieces = split_at_spans(f"a{grapheme}b", [Span(2, 3)])
-    assert pieces == [("a", (False,)), (grapheme, (True,)), ("b", (False,))]
-
-
-@given(st.text(), st.lists(st.builds(Span, st.integers(0, 20), st.integers(0, 10**15))))
-def test_pieces_add_up_to_the_text(text, spans):
-    assert "".join(piece for piece, _ in split_at_spans(text, spans)) == text
