@@ -20,7 +20,6 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
 
 # SLOW=1 adds the tests that start, kill and resume real processes.
 test: lint

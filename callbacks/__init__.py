@@ -5,7 +5,7 @@ from .dashboard import Dashboard
 from .guards import FiniteLoss, PromptTermination, Stopped
 from .model_export import ModelExport
 from .progress import Progress
-from .run_folder import RunFolder
+from .run_folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 from .run_report import RunReport
 from .save_config import SaveConfig
 from .span_extraction import SpanExtraction
@@ -13,6 +13,8 @@ from .steps import StepSeeding, Throughput
 from .submission import Submission
 
 __all__ = [
+    "CONFIG_FILE",
+    "CONFIG_HEADER",
     "BestCheckpoint",
     "Dashboard",
     "FiniteLoss",

@@ -92,9 +92,8 @@ class SpanExtraction(Callback):
     def _extract(self, trainer: Trainer, stage: Stage) -> None:
         started = time.perf_counter()
         data = data_of(trainer)
-        comments = _pick(
-            data.span_comments(stage), 1 if trainer.fast_dev_run else self.counts[stage]
-        )  # type: ignore[attr-defined]
+        count = 1 if trainer.fast_dev_run else self.counts[stage]  # type: ignore[attr-defined]
+        comments = _pick(data.span_comments(stage), count)
         if not comments:
             return
         all_clean = [

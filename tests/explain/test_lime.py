@@ -42,5 +42,7 @@ def test_each_distinct_text_is_scored_once(untrained):
 
 def test_two_words_get_exact_occlusion(untrained):
     classifier = untrained("bert")
-    whole, *hidden = plain_probabilities(classifier, ["zork bro", "[MASK] bro", "zork [MASK]"])[:, 1]
+    whole, *hidden = plain_probabilities(classifier, ["zork bro", "[MASK] bro", "zork [MASK]"])[
+        :, 1
+    ]
     assert weights(classifier, "zork bro") == pytest.approx([whole - p for p in hidden], abs=1e-6)

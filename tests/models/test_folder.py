@@ -29,7 +29,8 @@ def test_a_moved_folder_gives_the_same_answers(untrained, tmp_path, family):
 
 
 @pytest.mark.parametrize(
-    "name", ["offspan.json", "config.json", "tokenizer.json", "heads.safetensors", "model.safetensors"]
+    "name",
+    ["offspan.json", "config.json", "tokenizer.json", "heads.safetensors", "model.safetensors"],
 )
 @pytest.mark.parametrize("fault", ["cut", "missing"])
 def test_a_damaged_folder_is_named(folder, name, fault):

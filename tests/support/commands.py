@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -54,6 +55,17 @@ def on_run(command, run_dir, settings=()):
 
 def offspan(*arguments):
     main([str(argument) for argument in arguments])
+
+
+def refusal(capsys, *arguments):
+    """The message of a command that must fail, and briefly."""
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as ending:
+        offspan(*arguments)
+    _, marker, message = capsys.readouterr().err.rpartition("error: ")
+    assert (ending.value.code, marker) == (1, "error: ")
+    assert len(message) < 600, message
+    return message
 
 
 @contextmanager

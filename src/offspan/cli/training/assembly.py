@@ -19,7 +19,6 @@ class RunCLI(ExperimentCLI):
     """An experiment that is ready to run. Building it writes nothing.
 
     Attributes:
-        name: The first config's name.
         run: The folder that the command writes to.
         checkpoint: The file that the command starts from.
     """
@@ -30,13 +29,12 @@ class RunCLI(ExperimentCLI):
 
     def before_instantiate_classes(self) -> None:
         source = runs.saved_run(self.config_files)
-        self.name = self.config_files[0].stem if self.config_files and not source else "run"
         if source and not self._names_its_folder:
             self.run = source
         elif self.config.run_dir:
             self.run = callbacks.RunFolder(self.config.run_dir.expanduser())
         else:
-            self.run = runs.new_run(self.name)
+            self.run = runs.new_run(self.config_files[0].stem if self.config_files else "run")
         given, self.config.ckpt_path = self.config.ckpt_path, None
         self.config.run_dir = self.run.root.resolve()
         self._config_text = self.parser.dump(self.config, skip_none=False)
@@ -53,7 +51,7 @@ class RunCLI(ExperimentCLI):
         logger = given.logger
         if logger in (None, True):
             settings = self.config_init.wandb
-            logger = wandb_logger(settings, self.run, self.name, self._plain_config()) or False
+            logger = wandb_logger(settings, self.run, self._plain_config()) or False
         own = _as_list(given.callbacks)
         has_bar = any(isinstance(callback, ProgressBar) for callback in own)
         # First, so that it has closed before the scores are printed.

@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Trainer
@@ -18,7 +19,7 @@ from offspan.output.files import write_text
 
 
 def wandb_logger(
-    settings: WandbSettings, run: RunFolder, name: str, config: Mapping[str, Any]
+    settings: WandbSettings, run: RunFolder, config: Mapping[str, Any]
 ) -> WandbLogger | None:
     """The logger, or `None` where W&B is turned off. Nothing is written yet."""
     mode = settings.mode or os.environ.get("WANDB_MODE") or "offline"
@@ -32,7 +33,7 @@ def wandb_logger(
         save_dir=run.root,
         id=stored or os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4),
         project=settings.project,
-        group=settings.group or f"{name}-{_digest(config)}",
+        group=settings.group or _group(config),
         config=dict(config),
         mode=mode,
         resume="allow" if online else None,
@@ -68,7 +69,10 @@ def wandb_session(trainer: Trainer, run: RunFolder) -> Iterator[None]:
         experiment.finish(exit_code)
 
 
-def _digest(config: Mapping[str, Any]) -> str:
-    """The same for runs that differ only in their seed and their hardware."""
-    recipe = [config["model"], config["data"], config["spans"], config["trainer"]["max_epochs"]]
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:6]
+def _group(config: Mapping[str, Any]) -> str:
+    """The same for runs that train alike but for their seed and their hardware."""
+    model, data, trainer = config["model"], config["data"], config["trainer"]
+    recipe = [model, data, trainer["max_epochs"], trainer["accumulate_grad_batches"]]
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+    variant = data["class_path"].rpartition(".")[2].removesuffix("DataModule").lower()
+    return f"{variant}-{Path(model['init_args']['encoder']).name}-{digest[:6]}"

@@ -8,8 +8,7 @@ from typing import Any
 
 import yaml
 
-from offspan.callbacks import RunFolder
-from offspan.callbacks.run_folder import CONFIG_FILE, CONFIG_HEADER
+from offspan.callbacks import CONFIG_FILE, CONFIG_HEADER, RunFolder
 from offspan.errors import OffspanError, require
 
 _DECIDE_THE_RESULT = ("model", "data", "seed_everything")

@@ -1,0 +1,100 @@
+import math
+from pathlib import Path
+
+import pytest
+import yaml
+
+from offspan import load
+from offspan.cli.configs import shipped_configs
+from offspan.cli.training.parsing import ExperimentCLI
+from tests.support.commands import MODULES, ROOT, flags, metrics, offspan, short_fit
+
+EXPERIMENTS = [name for name in shipped_configs() if "/" not in name]
+FAMILY_OF = {"mbert": "bert", "roberta": "roberta", "comma_bangla": "electra", "comma": "bert"}
+
+
+def resolved(capsys, *arguments):
+    with pytest.raises(SystemExit):
+        offspan("fit", *arguments, "--print_config")
+    return yaml.safe_load(capsys.readouterr().out)
+
+
+def test_both_papers_grids_are_shipped():
+    assert len(EXPERIMENTS) == 9 + 8 + 1
+
+
+@pytest.mark.parametrize("config", EXPERIMENTS)
+def test_every_config_trains_on_the_sample(encoder, tmp_path, config):
+    family = next((f for start, f in FAMILY_OF.items() if config.startswith(start)), "xlmr")
+    command, experiment, *rest = short_fit(config, encoder(family), tmp_path)
+    offspan(command, experiment, "--config=overlays/sample", *rest)
+    assert math.isfinite(metrics(tmp_path)["val/loss"])
+    assert metrics(tmp_path)["val/comments/ig"] == 2
+    assert "not a result" in (tmp_path / "spans.html").read_text()
+    assert load(tmp_path / "model").explain("semma mokka padam", all_spans=True)[0].labels
+
+
+@pytest.mark.parametrize("config", MODULES)
+def test_the_cpu_overlay_trains_and_only_a_full_config_warns(encoder, capsys, config):
+    command, experiment, *rest = short_fit(config, encoder(), "full", {"data.epoch_rows": None})
+    offspan(command, experiment, *rest, "--trainer.max_steps=1")
+    assert "--config overlays/cpu" in capsys.readouterr().err
+    rest = [flag for flag in rest if "epoch_rows" not in flag]
+    offspan(command, experiment, "--config=overlays/cpu", *rest, "--run_dir=cpu")
+    assert "meant for a GPU" not in capsys.readouterr().err
+    assert Path("cpu/model").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("config", "model", "batch_size", "epochs"),
+    [
+        (
+            "xlmr_multilabel",
+            {"learning_rate": 3e-5, "weight_decay": 0.1, "warmup": 0.1, "max_tokens": 150},
+            64,
+            20,
+        ),
+        ("comma_hindi_mean", {"learning_rate": 2e-5, "weight_decay": 0.01, "dropout": 0.3}, 8, 3),
+    ],
+)
+def test_the_papers_configs_have_the_papers_settings(capsys, config, model, batch_size, epochs):
+    settings = resolved(capsys, f"--config={config}")
+    assert model.items() <= settings["model"]["init_args"].items()
+    assert settings["data"]["init_args"]["batch_size"] == batch_size
+    assert settings["trainer"]["max_epochs"] == epochs
+    assert (settings["spans"]["ig"]["steps"], settings["spans"]["lime"]["samples"]) == (50, 5000)
+
+
+def test_an_interpolation_sees_later_overrides(encoder, tmp_path):
+    Path("own.yaml").write_text("spans:\n  interval: ${trainer.max_epochs}\n")
+    arguments = ["--config=xlmr_baseline", "--config=own.yaml", "--trainer.max_epochs=7"]
+    cli = ExperimentCLI("fit", [*arguments, f"--model.encoder={encoder()}"])
+    assert cli.config.spans.interval == 7
+
+
+@pytest.mark.parametrize("name", ["spans", "comma"])
+def test_the_parser_accepts_every_value_of_a_sweep(encoder, name):
+    sweep = yaml.safe_load((ROOT / "docs" / "sweeps" / f"{name}.yaml").read_text())
+    assert (ROOT / sweep["program"]).is_file()
+    fixed = [word for word in sweep["command"] if word.startswith("--")]
+    choices = {
+        key: each.get("values") or [each["min"], each["max"]]
+        for key, each in sweep["parameters"].items()
+    }
+    for turn in range(max(map(len, choices.values()))):
+        chosen = {key: values[turn % len(values)] for key, values in choices.items()}
+        cli = ExperimentCLI("fit", [*fixed, *flags(chosen), f"--model.encoder={encoder()}"])
+        for key, value in chosen.items():
+            group, _, rest = key.partition(".")
+            assert (
+                cli.config[f"{group}.init_args.{rest}" if group in ("model", "data") else key]
+                == value
+            )
+        assert cli.config.checkpoints.monitor == sweep["metric"]["name"].removeprefix("best/")
+
+
+def test_data_fetches_a_configs_corpus_and_encoder_and_trains_nothing(encoder, capsys, tmp_path):
+    Path("own.yaml").write_text(yaml.dump({"model": {"init_args": {"encoder": encoder()}}}))
+    offspan("data", "--config=comma_multi_mean", "--config=own.yaml")
+    assert encoder() in capsys.readouterr().out
+    assert [path.name for path in tmp_path.iterdir()] == ["own.yaml"]

@@ -1,0 +1,41 @@
+import math
+
+import pytest
+
+from offspan import load
+from tests.support.commands import MODULES, metrics, offspan, on_run, scores, short_fit, spawn
+
+CUDA = {"trainer.accelerator": "cuda", "trainer.devices": 1}
+
+
+@pytest.mark.gpu(1)
+@pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("config", MODULES)
+def test_half_precision_trains_and_explains(encoder, tmp_path, config, precision):
+    settings = CUDA | {"trainer.precision": precision, "model.gradient_checkpointing": True}
+    settings |= {"spans.methods": ["ig", "lime"], "spans.lime.samples": 50}
+    offspan(*short_fit(config, encoder(), tmp_path, settings))
+    offspan(*on_run("test", tmp_path))
+    assert "test/comments/lime" in scores(tmp_path)
+    assert all(map(math.isfinite, scores(tmp_path).values()))
+
+
+@pytest.mark.gpu(1)
+@pytest.mark.parametrize("method", ["ig", "lime"])
+@pytest.mark.parametrize("config", MODULES)
+def test_an_explainer_gives_its_cpu_result(trained, config, method):
+    models = [load(trained(config) / "model", device) for device in ("cpu", "cuda")]
+    (on_cpu,), (on_gpu,) = (m.explain("nalla zork grr padam", method, words=True) for m in models)
+    for ours, theirs in zip(on_cpu.words, on_gpu.words, strict=True):
+        assert theirs.scores == pytest.approx(ours.scores, abs=1e-2)
+
+
+@pytest.mark.gpu(2)
+@pytest.mark.parametrize("config", MODULES)
+def test_nccl_trains_and_scores_as_one_gpu_does(encoder, tmp_path, config):
+    one, two = tmp_path / "one", tmp_path / "two"
+    settings = CUDA | {"trainer.devices": 2, "trainer.precision": "auto"}
+    spawn(short_fit(config, encoder(), two, settings))
+    offspan(*on_run("validate", two, CUDA | {"run_dir": one}))
+    assert metrics(two)["run/processes"] == 2
+    assert scores(one) == pytest.approx(scores(two), abs=1e-3)

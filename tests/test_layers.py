@@ -1,0 +1,56 @@
+"""Imports run one way, and the lower layers stay free of the heavy libraries."""
+
+import ast
+
+import pytest
+
+from tests.support.commands import ROOT
+
+LIGHTNING_FOLDERS = {"callbacks", "datamodules", "lightning_modules"}
+# A part may import only from earlier layers.
+LAYERS = [
+    {"errors", "schema", "configs"},
+    {"text"},
+    {"scoring", "output"},
+    {"corpora"},
+    {"models"},
+    {"metrics", "explain"},
+    {"predictor", *LIGHTNING_FOLDERS},
+    {"cli"},
+]
+LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+ONLY_WHERE_USED = {"wandb", "captum", "lime"}
+
+
+def sources(part):
+    package = ROOT / "src" / "offspan"
+    files = [*package.glob(f"{part}.py"), *package.glob(f"{part}/**/*.py")]
+    return [ast.parse(path.read_bytes()) for path in files or ROOT.glob(f"{part}/**/*.py")]
+
+
+def imported(nodes):
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_every_part_has_a_layer():
+    parts = {path.stem for path in (ROOT / "src" / "offspan").glob("[a-z]*")}
+    assert parts - {"py"} <= LAYER_OF.keys()
+
+
+@pytest.mark.parametrize("part", LAYER_OF)
+def test_a_part_imports_only_what_lies_below_it(part):
+    trees = sources(part)
+    assert trees
+    names = [name for tree in trees for name in imported(ast.walk(tree))]
+    ours = {name[1] for name in names if name[0] == "offspan" and name[1:]} - {part}
+    assert {other for other in ours if LAYER_OF[other] >= LAYER_OF[part]} == set()
+    libraries = {name[0] for name in names}
+    if LAYER_OF[part] < LAYER_OF["models"]:
+        assert libraries.isdisjoint({"torch", "torchmetrics", "transformers"})
+    if part not in {"cli", *LIGHTNING_FOLDERS}:
+        assert libraries.isdisjoint({"pytorch_lightning", "lightning"})
+    assert ONLY_WHERE_USED.isdisjoint(name[0] for tree in trees for name in imported(tree.body))

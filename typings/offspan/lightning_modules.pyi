@@ -1,0 +1,1 @@
+from lightning_modules import *  # noqa: F403
