@@ -12,7 +12,7 @@ from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from offspan.errors import OffspanError, first_line, require
-from offspan.output.files import replacing
+from offspan.output.files import remove_drafts, replacing
 
 from .guards import SignalWatch, Stopped, agree, diverged
 from .run_folder import RunFolder
@@ -92,19 +92,34 @@ class LastCheckpoint(Checkpoint):
         self._signals = SignalWatch()
         self._saved_at = time.monotonic()
         self._step_seen = 0
+        self._waits_for_validation = False
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._signals.start()
         self._saved_at, self._step_seen = time.monotonic(), trainer.global_step
+        if trainer.is_global_zero:
+            remove_drafts(self.run.checkpoints)
+        if trainer.fit_loop.restarted_on_epoch_end:
+            # With max_steps, Lightning ends the saved epoch again and would count it twice.
+            progress = trainer.fit_loop.epoch_progress
+            progress.total.processed -= 1
+            progress.current.processed -= 1
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         step = trainer.global_step
         stepped, self._step_seen = step != self._step_seen, step
-        # Gradients are not saved, so wait for the optimiser. The last batch waits for validation.
-        if not stepped or trainer.fit_loop.epoch_loop._num_ready_batches_reached():
-            return
-        late = time.monotonic() - self._saved_at >= 60 * self.minutes
-        self._save_if(trainer, late or bool(self.steps and step % self.steps == 0))
+        loop, batches = trainer.fit_loop.epoch_loop, trainer.fit_loop._data_fetcher
+        # Gradients are not saved, so wait for the optimiser. The last batch waits for the epoch.
+        if stepped and batches is not None and not loop._num_ready_batches_reached():
+            # A resume would skip a validation that is due now.
+            self._waits_for_validation = loop._should_check_val_fx(batches)
+            if not self._waits_for_validation:
+                self._save_if(trainer, self._is_due(step))
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._waits_for_validation:
+            self._waits_for_validation = False
+            self._save_if(trainer, self._is_due(trainer.global_step))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save_if(trainer, due=True)
@@ -114,6 +129,10 @@ class LastCheckpoint(Checkpoint):
 
     def on_exception(self, *args: Any) -> None:
         self._signals.stop()
+
+    def _is_due(self, step: int) -> bool:
+        late = time.monotonic() - self._saved_at >= 60 * self.minutes
+        return late or bool(self.steps and step % self.steps == 0)
 
     def _save_if(self, trainer: Trainer, due: bool) -> None:
         is_due, signal = agree(trainer, due, self._signals.received)

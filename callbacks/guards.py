@@ -90,5 +90,5 @@ def diverged(trainer: Trainer) -> OffspanError:
     """The error for a loss or weights that are not finite."""
     return OffspanError(
         f"The loss is not finite at step {trainer.global_step}. Earlier checkpoints are kept. "
-        "Lower --model.learning_rate, or use --trainer.precision bf16-mixed or 32-true."
+        "Resume with --trainer.precision 32-true, or lower --model.learning_rate in a new run."
     )

@@ -30,9 +30,14 @@ class RunReport(Callback):
         self.spans = spans
         self.best = best
         self._started = time.perf_counter()
+        self._start_recorded = False
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record_start(trainer)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not self._start_recorded:  # the run had already finished
+            self._record_start(trainer)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not is_fitting(trainer):
@@ -66,6 +71,7 @@ class RunReport(Callback):
             messages().print(note)
 
     def _record_start(self, trainer: Trainer) -> None:
+        self._start_recorded = True
         if trainer.is_global_zero:
             self.run.update_metrics(
                 {"run/processes": trainer.world_size, "run/first_step": trainer.global_step}

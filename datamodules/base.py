@@ -28,7 +28,7 @@ class CommentDataModule(LightningDataModule, ABC):
     Args:
         batch_size: Comments in a batch, over all devices together.
         epoch_rows: Cut each epoch to this many rows. The next epoch goes on with other rows.
-        balance: Draw each task's classes equally often.
+        balance: Draw a task, then one of its classes, then a comment of that class.
         sample: Use the embedded, model-labelled sample in place of the corpus.
         seed: Decides the data's order and augmentation.
     """

@@ -26,7 +26,7 @@ class CommaDataModule(CommentDataModule):
         remove_punctuation: Replace punctuation with a space.
         bangla_emoji: Replace emoji with their Bangla names.
         batch_size: Comments in a batch, over all devices together.
-        balance: Draw each task's classes equally often.
+        balance: Draw a task, then one of its classes, then a comment of that class.
     """
 
     def __init__(

@@ -15,7 +15,6 @@ config=$1
 seed=$SLURM_ARRAY_TASK_ID
 
 # Pre-emption sends SIGTERM, at which the fit saves and stops. The requeued job repeats this
-# command, which goes on from that checkpoint.
-srun .venv/bin/offspan fit --config "$config" --seed_everything "$seed" \
-    --run_dir "runs/$(basename "$config" .yaml)-seed$seed" --ckpt_path last \
-    --trainer.num_nodes "$SLURM_JOB_NUM_NODES" --trainer.devices "$SLURM_NTASKS_PER_NODE"
+# command, which goes on from that checkpoint. After the time limit, submit the script again.
+srun --kill-on-bad-exit=1 .venv/bin/offspan fit --config "$config" --seed_everything "$seed" \
+    --run_dir "runs/$(basename "$config" .yaml)-seed$seed" --ckpt_path last

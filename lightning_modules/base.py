@@ -110,7 +110,7 @@ class CommentModule(LightningModule, ABC):
             ],
             lr=self.learning_rate,
             # The fused step unscales fp16 gradients itself, so they could not be clipped.
-            fused=self.trainer.precision != "16-mixed",
+            fused=None if self.trainer.precision == "16-mixed" else True,
         )
         schedule = get_linear_schedule_with_warmup(optimizer, round(self.warmup * steps), steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

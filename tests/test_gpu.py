@@ -3,6 +3,7 @@ import math
 import pytest
 
 from offspan import load
+from offspan.cli.training.trainer import best_precision
 from tests.support.commands import MODULES, metrics, offspan, on_run, scores, short_fit, spawn
 
 CUDA = {"trainer.accelerator": "cuda", "trainer.devices": 1}
@@ -12,6 +13,8 @@ CUDA = {"trainer.accelerator": "cuda", "trainer.devices": 1}
 @pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed"])
 @pytest.mark.parametrize("config", MODULES)
 def test_half_precision_trains_and_explains(encoder, tmp_path, config, precision):
+    if precision == "bf16-mixed" != best_precision("cuda"):
+        pytest.skip("needs a GPU with bf16")
     settings = CUDA | {"trainer.precision": precision, "model.gradient_checkpointing": True}
     settings |= {"spans.methods": ["ig", "lime"], "spans.lime.samples": 50}
     offspan(*short_fit(config, encoder(), tmp_path, settings))

@@ -15,12 +15,18 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     # A sibling, since a rename is atomic only within one file system. Not from `tempfile`,
     # whose files only their owner can read.
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     try:
         yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what `replacing` left in a folder when its process was killed."""
+    for draft in folder.glob(".*.draft"):
+        draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

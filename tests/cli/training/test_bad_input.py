@@ -19,6 +19,7 @@ from tests.support.commands import refusal, short_fit
         ({"model.max_tokens": 600}, "--model.max_tokens 158"),
         ({"data.lexicon_file": "words.txt"}, "words.txt"),
         ({"config": "xlmr_multilable"}, "Did you mean xlmr_multilabel?"),
+        ({"checkpoints.monitor": "val/macro-f1"}, "val/macro_f1"),
         ({"ckpt_path": "absent.ckpt"}, "absent.ckpt"),
         ({"trainer.precision": "16-mixed"}, "no 16-mixed"),
         ({"trainer.accelerator": "cuda", "trainer.devices": 99}, "CUDA GPUs"),
@@ -65,3 +66,8 @@ def test_a_malformed_or_missing_corpus_file_is_named_and_the_sample_is_no_fallba
     path.unlink()
     assert path.name in refusal(capsys, *short_fit(config, encoder(), "run"))
     assert not Path("run").exists()
+
+
+def test_a_validation_interval_longer_than_the_epoch_is_refused(encoder, capsys):
+    arguments = short_fit("xlmr_baseline", encoder(), "run", {"trainer.val_check_interval": 500})
+    assert "val_check_interval" in refusal(capsys, *arguments)

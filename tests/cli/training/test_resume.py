@@ -61,10 +61,40 @@ def test_a_signal_saves_stops_and_prints_how_to_resume(encoder, tmp_path, capsys
     assert_same_run(whole, broken)
 
 
+@pytest.mark.parametrize(
+    ("limits", "failing_step"),
+    [
+        ({"trainer.max_steps": 16}, 7),
+        ({"trainer.max_steps": 16}, 9),
+        ({"trainer.val_check_interval": 2}, 5),
+        ({"trainer.val_check_interval": 2}, 7),
+        ({"trainer.check_val_every_n_epoch": 3}, 7),
+    ],
+)
+def test_limits_and_validation_intervals_resume_too(
+    encoder, tmp_path, capsys, limits, failing_step
+):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    arguments = short_fit("xlmr_baseline", encoder(), whole, SETTINGS | limits)
+    offspan(*arguments)
+    validations = set(capsys.readouterr().err.splitlines())
+    failing = SETTINGS | limits | at_step(failing_step, "memory")
+    with pytest.raises(SystemExit):
+        offspan(*short_fit("xlmr_baseline", encoder(), broken, failing))
+    (leftover := broken / "checkpoints" / ".killed.draft").touch()
+    offspan(*arguments, f"--run_dir={broken}")
+    assert_same_run(whole, broken)
+    missed = validations - set(capsys.readouterr().err.splitlines())
+    assert not [line for line in missed if "validation loss" in line]
+    assert not leftover.exists()
+
+
 @pytest.mark.slow
-def test_two_processes_stop_together_when_one_is_told_to_and_resume(encoder, tmp_path):
+def test_two_processes_resume_after_a_kill_and_stop_together_when_one_is_told_to(encoder, tmp_path):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     spawn([*short_fit("xlmr_multilabel", encoder(), whole, SETTINGS), *TWO])
+    killing = SETTINGS | at_step(5, "power cut")
+    spawn([*short_fit("xlmr_multilabel", encoder(), broken, killing), *TWO], -signal.SIGKILL)
     stopping = SETTINGS | at_step(8, "SIGTERM", rank=1)
     errors = spawn([*short_fit("xlmr_multilabel", encoder(), broken, stopping), *TWO], 143)
     assert errors.count("--ckpt_path last") == 1

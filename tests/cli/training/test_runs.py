@@ -75,6 +75,11 @@ def test_a_folder_that_holds_a_run_is_left_as_it_is(run, encoder, capsys):
     assert contents(run) == before
 
 
+def test_one_runs_scores_never_go_into_the_folder_of_another(run, encoder, tmp_path, capsys):
+    offspan(*short_fit("xlmr_baseline", encoder(), tmp_path / "other", {"seed_everything": 2}))
+    assert "another run" in refusal(capsys, *on_run("test", run, {"run_dir": tmp_path / "other"}))
+
+
 def test_one_command_starts_a_run_and_finds_it_finished(encoder, tmp_path):
     arguments = short_fit("xlmr_baseline", encoder(), tmp_path, {"ckpt_path": "last"})
     offspan(*arguments)

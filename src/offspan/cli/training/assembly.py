@@ -44,7 +44,8 @@ class RunCLI(ExperimentCLI):
             rank_zero_only(runs.check_fit_is_safe)(self.run, given, self._plain_config())
             self.checkpoint = runs.checkpoint_to_resume(self.run, given)
         else:
-            self.checkpoint = runs.checkpoint_to_evaluate([self.run, source or self.run], given)
+            runs.check_evaluation_is_safe(self.run, source or self.run)
+            self.checkpoint = runs.checkpoint_to_evaluate(source or self.run, given)
 
     def instantiate_trainer(self, **kwargs: Any) -> pl.Trainer:
         given = self.config_init.trainer

@@ -13,6 +13,7 @@ from offspan.errors import OffspanError, first_line
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory", re.IGNORECASE)
 _LOST_PEER = re.compile(r"Connection (closed|reset) by peer|Broken pipe")
+_TRAINER_SETTING = re.compile(r"val_check_interval|in Lightning, but")
 _SECONDS_FOR_THE_FIRST_TO_SPEAK = 5
 
 
@@ -37,13 +38,15 @@ def ending_together(trainer: Trainer) -> Iterator[None]:
 def _explained(error: Exception) -> str | None:
     if isinstance(error, OffspanError):
         return str(error)
-    if isinstance(error, MisconfigurationException):
+    bad_value = isinstance(error, ValueError) and _TRAINER_SETTING.search(str(error))
+    if isinstance(error, MisconfigurationException) or bad_value:
         return f"{first_line(error)}\nCheck the --trainer.* settings."
     message = str(error) if isinstance(error, RuntimeError) else ""
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(message):
         return (
-            "Out of memory. Halve --data.batch_size and double --trainer.accumulate_grad_batches, "
-            "pass --model.gradient_checkpointing true, or lower --model.max_tokens."
+            "Out of memory. Pass --model.gradient_checkpointing true. Or, in a new --run_dir, "
+            "halve --data.batch_size and double --trainer.accumulate_grad_batches, or lower "
+            "--model.max_tokens."
         )
     if _LOST_PEER.search(message):
         return "Another process of this job has ended. Resume with --ckpt_path last."

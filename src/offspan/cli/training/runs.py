@@ -12,6 +12,7 @@ from offspan.callbacks import CONFIG_FILE, CONFIG_HEADER, RunFolder
 from offspan.errors import OffspanError, require
 
 _DECIDE_THE_RESULT = ("model", "data", "seed_everything")
+_DECIDE_IT_TOO = {"trainer": "accumulate_grad_batches", "checkpoints": "monitor"}
 _FREE_TO_CHANGE = {"model.gradient_checkpointing"}
 
 
@@ -35,23 +36,29 @@ def checkpoint_to_resume(run: RunFolder, given: str | None) -> Path | None:
     return _existing(run, given)
 
 
-def checkpoint_to_evaluate(runs: Sequence[RunFolder], given: str | None) -> Path:
-    """The given checkpoint, or else the best or the last, from the first run that has any."""
-    run = next((run for run in runs if run.best.exists() or run.last.exists()), None)
-    if run is None and given in (None, "best", "last"):
-        raise OffspanError(
-            "There is no checkpoint to load. Pass the --config RUN/config.yaml of a run that "
-            "has one in its checkpoints/ folder, or --ckpt_path FILE."
-        )
-    run = run or runs[0]
+def checkpoint_to_evaluate(run: RunFolder, given: str | None) -> Path:
+    """The given checkpoint, or else the run's best, or else its last."""
+    require(
+        run.best.exists() or run.last.exists() or given not in (None, "best", "last"),
+        "There is no checkpoint to load. Pass the --config RUN/config.yaml of a run that "
+        "has one in its checkpoints/ folder, or --ckpt_path FILE.",
+    )
     return _existing(run, given or ("best" if run.best.exists() else "last"))
+
+
+def check_evaluation_is_safe(run: RunFolder, source: RunFolder) -> None:
+    """Refuse to write one run's scores into the folder of another."""
+    require(
+        not run.config.exists() or run.config.samefile(source.config),
+        f"{run.root} holds another run than {source.root}. Choose another --run_dir.",
+    )
 
 
 def check_fit_is_safe(run: RunFolder, given: str | None, config: Mapping[str, Any]) -> None:
     """Refuse a fit in a folder that holds a run, unless it goes on with that very run."""
     if not run.holds_a_run():
         return
-    resumes = given == "last" or (
+    resumes = given in ("last", "best") or (
         given and Path(given).resolve().parent == run.last.resolve().parent
     )
     require(
@@ -93,3 +100,5 @@ def _settings(config: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
                 yield from ((f"{section}.{key}", value) for key, value in settings.items())
             case value:
                 yield section, value
+    for section, key in _DECIDE_IT_TOO.items():
+        yield f"{section}.{key}", config.get(section, {}).get(key)

@@ -5,6 +5,11 @@ from typing import Literal
 
 from jsonargparse.typing import PositiveFloat, PositiveInt
 
+from offspan.errors import require
+from offspan.scoring.spans import SPAN_MEASURES
+
+_MEASURES = ("loss", "instance_f1", "micro_f1", "macro_f1", *SPAN_MEASURES)
+
 
 @dataclass(frozen=True)
 class CheckpointSettings:
@@ -19,6 +24,14 @@ class CheckpointSettings:
     monitor: str = "val/macro_f1"
     minutes: PositiveFloat = PositiveFloat(10)
     steps: PositiveInt | None = None
+
+    def __post_init__(self) -> None:
+        stage, measure, *_ = *self.monitor.split("/"), ""
+        require(
+            stage == "val" and measure in _MEASURES,
+            f"checkpoints.monitor is {self.monitor}, which validation does not log. "
+            "Use a key such as val/macro_f1, val/micro_f1 or val/loss.",
+        )
 
 
 @dataclass(frozen=True)

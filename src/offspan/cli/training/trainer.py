@@ -6,6 +6,12 @@ from typing import Any, Literal
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator, MPSAccelerator
+from pytorch_lightning.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from offspan.errors import OffspanError, first_line, require
@@ -30,8 +36,17 @@ class Trainer(pl.Trainer):
             precision != "16-mixed" or device != "cpu",
             "A CPU has no 16-mixed. Pass --trainer.precision auto, bf16-mixed or 32-true.",
         )
+        require(
+            precision != "bf16-mixed" or device != "cuda" or best_precision(device) == precision,
+            "This GPU has no bf16. Pass --trainer.precision auto, 16-mixed or 32-true.",
+        )
         if kwargs.get("devices", "auto") == "auto":
-            kwargs |= _torchrun_layout()
+            kwargs |= _launched_layout()
+        if _is_lone_slurm_task():
+            # Lightning would leave starting the other processes to SLURM, and use one GPU.
+            plugins = kwargs.get("plugins") or []
+            if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+                kwargs["plugins"] = [*plugins, LightningEnvironment()]
         try:
             super().__init__(precision=precision, **kwargs)
         except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
@@ -66,9 +81,16 @@ def _device_type(accelerator: object) -> str:
     return "mps" if MPSAccelerator.is_available() else "cpu"
 
 
-def _torchrun_layout() -> dict[str, int]:
-    """The devices and nodes that `torchrun` has started, which Lightning wants said again."""
-    if not torch.distributed.is_torchelastic_launched():
-        return {}
-    on_this_node = int(os.environ["LOCAL_WORLD_SIZE"])
-    return {"devices": on_this_node, "num_nodes": int(os.environ["WORLD_SIZE"]) // on_this_node}
+def _launched_layout() -> dict[str, int]:
+    """The processes that `torchrun` or `srun` has started, which Lightning wants said again."""
+    if TorchElasticEnvironment.detect():
+        on_this_node = int(os.environ["LOCAL_WORLD_SIZE"])
+        return {"devices": on_this_node, "num_nodes": int(os.environ["WORLD_SIZE"]) // on_this_node}
+    if SLURMEnvironment.detect() and not _is_lone_slurm_task():
+        nodes = int(os.environ["SLURM_NNODES"])
+        return {"devices": int(os.environ["SLURM_NTASKS"]) // nodes, "num_nodes": nodes}
+    return {}
+
+
+def _is_lone_slurm_task() -> bool:
+    return os.environ.get("SLURM_NTASKS") == "1" and not TorchElasticEnvironment.detect()
