@@ -193,5 +193,7 @@ class CommentModule(LightningModule, ABC):
                 scores[f"{name}/always_clean"] = score
         # The metrics have already been added up over the processes.
         self.log_dict({f"{stage}/{name}": score for name, score in scores.items()})
-        for metric in (self.mean_loss, self.scores, self.always_clean_scores):
-            metric.reset()
+        # State that is made in inference mode could not be updated by a later fit.
+        with torch.inference_mode(False):
+            for metric in (self.mean_loss, self.scores, self.always_clean_scores):
+                metric.reset()

@@ -11,8 +11,8 @@ LIGHTNING_FOLDERS = {"callbacks", "datamodules", "lightning_modules"}
 LAYERS = [
     {"errors", "schema", "configs"},
     {"text"},
-    {"scoring", "output"},
-    {"corpora"},
+    {"scoring"},
+    {"corpora", "output"},
     {"models"},
     {"metrics", "explain"},
     {"predictor", *LIGHTNING_FOLDERS},

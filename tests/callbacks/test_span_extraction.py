@@ -1,6 +1,8 @@
 import csv
 
-from tests.support.commands import metrics, offspan, short_fit
+import torch
+
+from tests.support.commands import checkpoint, metrics, offspan, short_fit
 
 CSV_LOGGER = {"class_path": "CSVLogger", "init_args": {"save_dir": "csv"}}
 
@@ -24,7 +26,6 @@ def test_a_count_of_zero_explains_nothing(encoder, tmp_path):
 def test_explaining_leaves_training_as_it_is(encoder, tmp_path):
     for count in (0, 3):
         settings = {"spans.val_count": count, "trainer.max_epochs": 2}
-        settings |= {"checkpoints.monitor": "val/loss"}
         offspan(*short_fit("xlmr_baseline", encoder(), tmp_path / str(count), settings))
-    assert metrics(tmp_path / "0")["run/best_step"] == 12
-    assert metrics(tmp_path / "0")["val/loss"] == metrics(tmp_path / "3")["val/loss"]
+    without, with_spans = (checkpoint(tmp_path / name)["state_dict"] for name in "03")
+    torch.testing.assert_close(with_spans, without, atol=0, rtol=0)

@@ -61,7 +61,7 @@ def test_label_keeps_a_files_ids_and_order(model, capsys):
 def test_bad_input_overwrites_nothing(model, capsys):
     Path("in.jsonl").write_text('{"text": "padam"}\n{"text": \n')
     Path("out.jsonl").write_text("earlier")
-    assert "line 2" in refusal(capsys, "label", model, "in.jsonl", "--output", "out.jsonl")
+    assert "in.jsonl, row 2" in refusal(capsys, "label", model, "in.jsonl", "--output", "out.jsonl")
     assert "replace the input" in refusal(
         capsys, "label", model, "in.jsonl", "--output", "in.jsonl"
     )

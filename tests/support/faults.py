@@ -17,6 +17,7 @@ class AtStep(Callback):
     def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
         if (trainer.global_step, trainer.global_rank) != (self.step, self.rank):
             return
+        self.step = -1  # with accumulation, a step has several batches
         if self.fault == "nan":
             pl_module.classifier.heads[0].output.bias.data.fill_(float("nan"))
         elif self.fault == "memory":

@@ -31,4 +31,5 @@ def test_every_emoji_of_a_word_gets_its_bangla_name():
     names = [ALL(emoji) for emoji in "😀😡"]
     assert all("\u0980" <= name[0] <= "\u09ff" for name in names)
     assert ALL("a😀😡") == f"a {names[0]} {names[1]}"
-    assert ALL("👍🏽") == ALL("👍")
+    assert ALL("👍🏽").startswith(ALL("👍"))
+    assert "🏽" not in ALL("👍🏽")

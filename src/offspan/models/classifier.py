@@ -113,4 +113,4 @@ class EncoderClassifier(nn.Module):
             self.encoder.supports_gradient_checkpointing,
             "This encoder has no gradient checkpointing. Turn --model.gradient_checkpointing off.",
         )
-        self.encoder.gradient_checkpointing_enable({"use_reentrant": False})
+        self.encoder.activation_checkpointing_enable({"use_reentrant": False})

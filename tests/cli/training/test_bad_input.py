@@ -11,7 +11,8 @@ from tests.support.commands import refusal, short_fit
     [
         ({"model.learning_rat": 1}, "learning_rat"),
         ({"trainer.max_epoch": 1}, "max_epoch"),
-        ({"data.batch_size": "many"}, "batch_size"),
+        ({"data.batch_size": "many"}, "data.batch_size: Expected int. Got value: many"),
+        ({"spans.interval": "${nope}"}, "nope"),
         ({"data.batch_size": 0}, "at least 1"),
         ({"model.pooler": "max"}, "attention"),
         ({"spans.methods": ["shap"]}, "lime"),
@@ -35,7 +36,8 @@ def test_a_bad_setting_is_refused_before_anything_is_written(encoder, capsys, se
     [
         ("trainer:\n  max_epoch: 2\n", "max_epoch"),
         ("model:\n  init_args:\n    poler: mean\n", "poler"),
-        ("modle: {}\n", "modle"),
+        ("modle: {pooler: mean}\n", "modle"),
+        ("", "key: value"),
         ("trainer:\n max_epochs: 2\n  devices: 1\n", "line 3"),
     ],
 )

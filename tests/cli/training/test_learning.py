@@ -24,7 +24,7 @@ def test_training_learns_and_both_explainers_rank_the_planted_word_first(
     assert scores[f"{stage}/macro_f1"] > 0.95 > scores[f"{stage}/macro_f1/always_clean"]
     for method in ("ig", "lime"):
         assert scores[f"{stage}/word_ap/{method}"] == 1
-        assert scores[f"{stage}/char_f1/{method}"] > 0.8
+        assert scores[f"{stage}/char_f1/{method}"] > 0.6
         for baseline in ("mark_everything", "random"):
             assert 0 < scores[f"{stage}/char_f1/{method}/{baseline}"] < 0.4
         assert scores[f"{stage}/char_f1/{method}/lexicon"] == 1

@@ -14,7 +14,12 @@ def test_a_cpu_trains_in_bf16_only_where_it_is_native(monkeypatch, features, pre
 
 
 def slurm_job(monkeypatch, tasks, nodes):
-    job = {"NTASKS": tasks, "NNODES": nodes, "NTASKS_PER_NODE": tasks // nodes, "PROCID": 0}
+    job = {
+        "NTASKS": tasks,
+        "NNODES": nodes,
+        "NTASKS_PER_NODE": tasks // nodes,
+    }
+    job |= {"PROCID": 0, "NODEID": 0, "LOCALID": 0}
     for name, value in job.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
 

@@ -37,7 +37,7 @@ class RunCLI(ExperimentCLI):
             self.run = runs.new_run(self.config_files[0].stem if self.config_files else "run")
         given, self.config.ckpt_path = self.config.ckpt_path, None
         self.config.run_dir = self.run.root.resolve()
-        self._config_text = self.parser.dump(self.config, skip_none=False)
+        self._config_text = self.parser.dump(self.config, skip_unset=False)
         self.checkpoint: Path | None
         if self.command == "fit":
             # The other processes start later, and would find the first one's files.

@@ -45,6 +45,11 @@ def main(command: str, arguments: list[str]) -> None:
             return  # on a failing exit, the launcher would kill the first process too
         messages().print(f"Stopped. To resume:\n  {cli.run.command('fit')} --ckpt_path last")
         sys.exit(stop.code or 128 + signal.SIGTERM)
+    except SystemExit as ending:
+        # Lightning answers a Ctrl-C that we did not hold back with a plain failure.
+        if isinstance(ending.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
     if trainer.is_global_zero and command != "predict":
         _suggest(cli)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from jsonargparse import set_parsing_settings
 from jsonargparse.typing import restricted_number_type
@@ -12,10 +12,11 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from offspan.callbacks import SpanExtraction
 from offspan.cli.configs import find_config
+from offspan.cli.training.parse_errors import RaisingParser, short_parse_errors
 from offspan.cli.training.settings import CheckpointSettings, WandbSettings
 from offspan.cli.training.trainer import Trainer, accelerator_for
 from offspan.datamodules import CommentDataModule
-from offspan.errors import OffspanError, require
+from offspan.errors import require
 from offspan.lightning_modules import CommentModule
 from offspan.schema import Task
 
@@ -30,13 +31,6 @@ _TRAINER_DEFAULTS = {
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
 
 
-class ShortErrorParser(LightningArgumentParser):
-    """Says what is wrong without the page of usage that comes before it by default."""
-
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise OffspanError(message) from ex
-
-
 class ExperimentCLI(LightningCLI):
     """Parses the arguments of a command and builds what they describe. It runs nothing."""
 
@@ -46,28 +40,30 @@ class ExperimentCLI(LightningCLI):
         # Without this, `${...}` is resolved file by file and misses later overrides.
         set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
         OmegaConf.register_resolver("accelerator_for", accelerator_for, replace=True)
-        super().__init__(
-            CommentModule,
-            CommentDataModule,
-            subclass_mode_model=True,
-            subclass_mode_data=True,
-            trainer_class=Trainer,
-            trainer_defaults=_TRAINER_DEFAULTS,
-            parser_class=ShortErrorParser,
-            parser_kwargs={
-                "prog": f"offspan {command}",
-                "usage": "%(prog)s --config NAME_OR_FILE [--config OVERLAY] [--KEY VALUE ...]",
-                "description": "Later configs and flags override earlier ones. "
-                "`offspan configs` lists the shipped configs.",
-                "parser_mode": "omegaconf+",
-                "dump_header": None,
-            },
-            save_config_callback=None,
-            auto_configure_optimizers=False,
-            load_from_checkpoint_support=False,
-            args=list(arguments),
-            run=False,
-        )
+        with short_parse_errors(self.config_files):
+            super().__init__(
+                CommentModule,
+                CommentDataModule,
+                subclass_mode_model=True,
+                subclass_mode_data=True,
+                trainer_class=Trainer,
+                trainer_defaults=_TRAINER_DEFAULTS,
+                parser_class=RaisingParser,
+                parser_kwargs={
+                    "prog": f"offspan {command}",
+                    "usage": "%(prog)s --config NAME_OR_FILE [--config OVERLAY] [--KEY VALUE ...]",
+                    "description": "Later configs and flags override earlier ones. "
+                    "`offspan configs` lists the shipped configs.",
+                    "parser_mode": "omegaconf+",
+                    "dump_header": None,
+                    "allow_abbrev": False,
+                },
+                save_config_callback=None,
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+                args=list(arguments),
+                run=False,
+            )
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument(
