@@ -102,8 +102,8 @@ class LastCheckpoint(Checkpoint):
         if trainer.fit_loop.restarted_on_epoch_end:
             # With max_steps, Lightning ends the saved epoch again and would count it twice.
             progress = trainer.fit_loop.epoch_progress
-            progress.total.processed -= 1
-            progress.current.processed -= 1
+            for count in (progress.total, progress.current):
+                count.processed -= 1  # type: ignore[attr-defined]
 
     def on_train_batch_end(self, trainer: Trainer, *args: Any) -> None:
         step = trainer.global_step

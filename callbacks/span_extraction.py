@@ -102,7 +102,8 @@ class SpanExtraction(Callback):
             if not any(task.flags(comment.labels[task.name]) for task in data.tasks)
         ]
         clean = _pick(all_clean, len(comments))
-        results, scores = {}, {}
+        results: dict[str, list[Result]] = {}
+        scores: dict[str, float] = {}
         for name in self.scored_methods:
             work = partial(examine, classifier_of(trainer), self.methods.choose(name))
             findings = shared_map(trainer, work, [*comments, *clean], f"Explaining with {name}")

@@ -13,7 +13,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.nn import functional
 from torchmetrics import MeanMetric
-from transformers import get_linear_schedule_with_warmup
+from transformers import get_scheduler
 
 from offspan.errors import require
 from offspan.metrics.labels import LabelScores
@@ -78,7 +78,8 @@ class CommentModule(LightningModule, ABC):
         )
         if gradient_checkpointing:
             self.classifier.checkpoint_gradients()
-        self.mean_loss = MeanMetric(nan_strategy="disable")
+        # A NaN must show. The "disable" strategy would keep it too, but it ignores the weights.
+        self.mean_loss = MeanMetric(nan_strategy=math.nan)
         self.scores = LabelScores(self.tasks)
         self.always_clean_scores = LabelScores(self.tasks)
         self.train()  # encoders load in eval mode, and Lightning would leave dropout off
@@ -112,7 +113,7 @@ class CommentModule(LightningModule, ABC):
             # The fused step unscales fp16 gradients itself, so they could not be clipped.
             fused=None if self.trainer.precision == "16-mixed" else True,
         )
-        schedule = get_linear_schedule_with_warmup(optimizer, round(self.warmup * steps), steps)
+        schedule = get_scheduler("linear", optimizer, round(self.warmup * steps), int(steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(

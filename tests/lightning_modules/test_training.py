@@ -8,7 +8,7 @@ from pytorch_lightning.plugins import MixedPrecision
 
 from offspan.datamodules import BaselineDataModule, CommaDataModule, MultiLabelDataModule
 from offspan.lightning_modules import MultiLabelModule, MultiTaskModule, SingleLabelModule
-from tests.support.commands import MODULES, checkpoint, exported, offspan, scores, short_fit
+from tests.support.commands import MODULES, checkpoint, exported, offspan, on_run, scores, short_fit
 
 
 @pytest.fixture
@@ -84,3 +84,10 @@ def test_training_only_used_embeddings_differs_only_by_weight_decay(weights_afte
 def test_the_seed_and_clipping_matter(weights_after, change):
     changed, plain = weights_after(change), weights_after({})
     assert not torch.allclose(changed["0.output.weight"], plain["0.output.weight"])
+
+
+def test_the_validation_loss_does_not_depend_on_the_batches(trained, tmp_path):
+    run = trained("xlmr_baseline")
+    settings = {"run_dir": tmp_path, "data.batch_size": 40, "spans.val_count": 0}
+    offspan(*on_run("validate", run, settings))
+    assert scores(tmp_path)["val/loss"] == pytest.approx(scores(run)["val/loss"], rel=1e-4)

@@ -53,7 +53,7 @@ def longest_input(encoder: PreTrainedModel) -> int | None:
 def quiet_transformers() -> Iterator[None]:
     """Hide the reports on unused pretraining heads, which are expected here."""
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
         yield
     finally:

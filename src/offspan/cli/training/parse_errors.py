@@ -12,6 +12,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 from offspan.errors import OffspanError, first_line
 
 _KEY = re.compile(r'Parser key "([^"]+)"')
+_UNKNOWN_KEY = re.compile(r"[Oo]ption '([^'.]+)")
 _PLAIN_WORDS = {
     r"a <class '([\w.]+)'>": r"\1",
     r"a typing\.Literal\[(.*)\]": r"one of \1",
@@ -66,10 +67,10 @@ def _describe(chain: Sequence[BaseException], config_files: Sequence[Path]) -> s
         problem = re.sub(pattern, plain, problem)
     key = ".".join(_KEY.findall(str(outer))) or getattr(outer, "full_key", None)
     file = getattr(outer, "file", None)
-    if not (file or key) and "accept" in problem:
+    if not (file or key) and (unknown := _UNKNOWN_KEY.search(problem)):
         # Unknown keys outside `model` and `data` are noticed only after the files are merged.
-        name = re.findall(r"'([^'.]+)", problem)[-1]
-        file = next((each for each in config_files if name.encode() in each.read_bytes()), None)
+        name = unknown[1].encode()
+        file = next((each for each in config_files if name in each.read_bytes()), None)
     return (
         f"{''.join(f'{place}: ' for place in (file, key) if place)}{problem.rstrip('. ')}. "
         "`offspan fit --config NAME --print_config` shows the settings of a config."

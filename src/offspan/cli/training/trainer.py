@@ -29,8 +29,7 @@ class Trainer(pl.Trainer):
 
     def __init__(self, precision: Precision = "auto", **kwargs: Any) -> None:
         device = _device_type(kwargs.get("accelerator", "auto"))
-        if precision == "auto":
-            precision = best_precision(device)
+        precision = best_precision(device) if precision == "auto" else precision
         # Lightning would only warn, and train in bf16.
         require(
             precision != "16-mixed" or device != "cpu",
@@ -57,7 +56,7 @@ class Trainer(pl.Trainer):
             ) from error
 
 
-def best_precision(device: str) -> Precision:
+def best_precision(device: str) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
     """The fastest precision that is native to a type of device."""
     if device == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
