@@ -98,3 +98,25 @@ def test_data_fetches_a_configs_corpus_and_encoder_and_trains_nothing(encoder, c
     offspan("data", "--config=comma_multi_mean", "--config=own.yaml")
     assert encoder() in capsys.readouterr().out
     assert [path.name for path in tmp_path.iterdir()] == ["own.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "setting"),
+    [
+        (["--help"], "--spans.val_count"),
+        (["--data.help", "CommaDataModule"], "bangla_emoji"),
+        (["--model.help", "MultiTaskModule"], "loss_weights"),
+    ],
+)
+def test_help_needs_no_config(capsys, arguments, setting):
+    with pytest.raises(SystemExit) as ending:
+        offspan("fit", *arguments)
+    assert not ending.value.code
+    assert setting in capsys.readouterr().out
+
+
+def test_the_documented_flags_choose_another_logger(encoder, tmp_path):
+    logger = ["--trainer.logger", "CSVLogger", "--trainer.logger.save_dir", "logs"]
+    offspan(*short_fit("xlmr_baseline", encoder(), "run", {"wandb.mode": None}), *logger)
+    assert list(tmp_path.glob("logs/**/metrics.csv"))
+    assert not Path("run/wandb").exists()

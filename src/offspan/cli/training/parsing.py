@@ -92,7 +92,7 @@ class ExperimentCLI(LightningCLI):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         arguments = self._with_config_paths(args)
         require(
-            any(re.match(r"-h$|--help|--config|--model", argument) for argument in arguments),
+            any(re.match(r"-h$|--\S*help|--config|--model", each) for each in arguments),
             f"`offspan {self.command}` needs a --config. `offspan configs` lists the shipped ones.",
         )
         self.config = parser.parse_args(arguments)
