@@ -1,5 +1,6 @@
 """What the callbacks need from the trainer, its model and its data."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar, cast
@@ -66,7 +67,10 @@ def shared_map(
     """`work` on each item, divided among the processes. All get every outcome, in order."""
     processes = trainer.world_size
     own: Iterable[Item] = items[trainer.global_rank :: processes]
-    if trainer.is_global_zero and trainer.progress_bar_callback and get_console().is_terminal:
-        own = track(own, description, console=get_console(), transient=True)
+    if trainer.is_global_zero and trainer.progress_bar_callback:
+        if get_console().is_terminal:
+            own = track(own, description, console=get_console(), transient=True)
+        else:  # a log has no bar, and this may take many minutes
+            print(f"{description}: {len(items):,} comments.", file=sys.stderr)
     parts = gather(trainer, [work(item) for item in own])
     return [parts[index % processes][index // processes] for index in range(len(items))]

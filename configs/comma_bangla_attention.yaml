@@ -14,6 +14,8 @@ trainer:
 checkpoints:
   monitor: val/micro_f1
 spans:
+  interval: 3 # epochs are short, and each comment is explained for up to three tasks
+  val_count: 12
   test_count: 100 # there are no gold spans, so a sample shows faithfulness well enough
   decoder:
     threshold: 0.25 # only the words that stand out
