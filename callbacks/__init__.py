@@ -3,6 +3,7 @@
 from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
 from .dashboard import Dashboard
 from .guards import FiniteLoss, PromptTermination, Stopped
+from .mistakes import Mistakes
 from .model_export import ModelExport
 from .progress import Progress
 from .run_folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
@@ -19,6 +20,7 @@ __all__ = [
     "Dashboard",
     "FiniteLoss",
     "LastCheckpoint",
+    "Mistakes",
     "ModelExport",
     "Progress",
     "PromptTermination",

@@ -1,7 +1,7 @@
 """What the callbacks need from the trainer, its model and its data."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar, cast
 
@@ -28,6 +28,7 @@ class Data(Protocol):
     def comments(self, split: Literal["val", "test", "predict"]) -> Sequence[Comment]: ...
     def span_comments(self, split: Stage) -> Sequence[Comment]: ...
     def baseline_lexicon(self) -> frozenset[str]: ...
+    def count_long_comments(self, split: Literal["train"]) -> int: ...
     def describe(self) -> str: ...
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path: ...
 
@@ -59,6 +60,12 @@ def gather(trainer: Trainer, own: Item) -> list[Item]:
     if trainer.world_size > 1:
         distributed.all_gather_object(everyone, own)
     return everyone
+
+
+def gather_rows(trainer: Trainer, own: Mapping[int, Item]) -> dict[int, Item]:
+    """What the processes hold under row numbers, in the rows' order. Every one must call this."""
+    rows = {row: item for part in gather(trainer, own) for row, item in part.items()}
+    return {row: rows[row] for row in sorted(rows)}
 
 
 def shared_map(

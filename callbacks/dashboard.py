@@ -63,7 +63,8 @@ class Dashboard(Callback):
         if not (logger := _wandb_logger(trainer)):
             return
         tasks, scores = data_of(trainer).tasks, logged_scores(trainer, stage)
-        panels = {f"confusion_{task.name}": _confusion(task, scores, stage) for task in tasks}
+        scored = (task for task in tasks if f"{stage}/macro_f1/{task.name}" in scores)
+        panels = {f"confusion_{task.name}": _confusion(task, scores, stage) for task in scored}
         if report := self.spans.report:
             panels |= self._span_charts(report, stage, trainer.global_step)
             if self.comments:

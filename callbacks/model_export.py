@@ -22,4 +22,5 @@ class ModelExport(Callback):
         if self.run.best.exists():
             best = trainer.strategy.checkpoint_io.load_checkpoint(self.run.best)
             pl_module.load_state_dict(best["state_dict"])
+            classifier_of(trainer).set_thresholds(best["offspan"].get("thresholds", {}))
         save_folder(self.run.model, classifier_of(trainer), self.methods.to_dict())

@@ -51,6 +51,10 @@ class RunFolder:
     def wandb_id(self) -> Path:
         return self.root / "wandb" / "run-id"
 
+    def mistakes(self, stage: str) -> Path:
+        """The most confident mistakes on `val` or `test`."""
+        return self.root / ("mistakes.csv" if stage == "val" else f"{stage}_mistakes.csv")
+
     def command(self, name: str) -> str:
         """The shell command that runs `fit`, `test` or the like on this run."""
         return f"offspan {name} --config {shlex.quote(str(self.config))}"
@@ -58,7 +62,7 @@ class RunFolder:
     def holds_a_run(self) -> bool:
         """Whether a fit here would replace anything."""
         own_files = (self.config, self.checkpoints, self.model, self.metrics, self.page)
-        return any(path.exists() for path in own_files)
+        return any(path.exists() for path in (*own_files, self.mistakes("val")))
 
     def read_metrics(self) -> dict[str, float]:
         if not self.metrics.exists():

@@ -2,20 +2,24 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan.output.files import write_text
 from offspan.output.page import render_page
+from offspan.output.tables import Columns
 from offspan.output.terminal import messages, print_scores
+from offspan.scoring.labels import LABEL_MEASURES
 
 from .checkpoints import BestCheckpoint
-from .context import Stage, data_of, is_fitting, logged_scores
+from .context import Stage, classifier_of, data_of, is_fitting, logged_scores
 from .run_folder import RunFolder
-from .score_tables import Columns, score_tables
+from .score_tables import score_tables
 from .span_extraction import SpanExtraction
 
 _SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result."
+_FITTED_NOTE = "The thresholds were fitted on these comments, so `test` gives fairer scores."
 
 
 class RunReport(Callback):
@@ -34,6 +38,12 @@ class RunReport(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._record_start(trainer)
+        if trainer.is_global_zero and (count := data_of(trainer).count_long_comments("train")):
+            print(
+                f"{count:,} training comments are longer than --model.max_tokens. Training and its "
+                "label scores read their start; label and explain read all of a comment.",
+                file=sys.stderr,
+            )
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not self._start_recorded:  # the run had already finished
@@ -65,9 +75,10 @@ class RunReport(Callback):
         self.run.update_metrics({"run/seconds": seconds, "run/span_seconds": self.spans.seconds})
         if stage == "predict":
             return
-        for title, columns in self._tables(trainer, "test" if stage == "test" else "val").items():
+        scored: Stage = "test" if stage == "test" else "val"
+        for title, columns in self._tables(trainer, scored).items():
             print_scores(title, columns)
-        for note in self._notes(trainer):
+        for note in self._notes(trainer, scored):
             messages().print(note)
 
     def _record_start(self, trainer: Trainer) -> None:
@@ -79,7 +90,7 @@ class RunReport(Callback):
 
     def _record_evaluation(self, trainer: Trainer, stage: Stage) -> None:
         if trainer.is_global_zero:
-            self.run.update_metrics(self._label_scores(trainer, stage))
+            self.run.update_metrics(self._label_scores(trainer, stage), _is_label_score(stage))
             self._record_spans(trainer, stage)
 
     def _record_during_fit(self, trainer: Trainer) -> None:
@@ -89,7 +100,8 @@ class RunReport(Callback):
         step, scores = trainer.global_step, self._label_scores(trainer, "val")
         if improved:
             self.run.update_metrics(
-                {**scores, "run/best_step": step}, outdated=lambda key: key.startswith("test/")
+                {**scores, "run/best_step": step},
+                outdated=lambda key: key.startswith("test/") or _is_label_score("val")(key),
             )
         saved = self.run.read_metrics()
         if self.spans.report and (
@@ -120,7 +132,7 @@ class RunReport(Callback):
         )
         page = render_page(
             f"Spans of the run {self.run.root.resolve().name}",
-            self._notes(trainer),
+            self._notes(trainer, stage),
             data_of(trainer).tasks,
             report.comments,
             report.results,
@@ -132,6 +144,13 @@ class RunReport(Callback):
         methods = self.spans.scored_methods if self.spans.counts[stage] != 0 else ()
         return score_tables(self.run.read_metrics(), stage, data_of(trainer).tasks, methods)
 
-    def _notes(self, trainer: Trainer) -> list[str]:
+    def _notes(self, trainer: Trainer, stage: Stage) -> list[str]:
         data = data_of(trainer)
-        return [_SAMPLE_NOTE if data.sample else data.describe()]
+        notes = [_SAMPLE_NOTE if data.sample else data.describe()]
+        if stage == "val" and any(t.threshold is not None for t in classifier_of(trainer).tasks):
+            notes.append(_FITTED_NOTE)
+        return notes
+
+
+def _is_label_score(stage: Stage) -> Callable[[str], bool]:
+    return lambda key: key.startswith(tuple(f"{stage}/{measure}" for measure in LABEL_MEASURES))

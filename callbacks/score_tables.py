@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
+from offspan.output.tables import Columns, label_tables
 from offspan.schema import Task
 from offspan.scoring.spans import SPAN_MEASURES
 
-Columns = dict[str, dict[str, float]]
-
 SPAN_BASELINES = ("mark_everything", "random", "lexicon")
-_LABEL_MEASURES = ("instance_f1", "micro_f1", "macro_f1")
 _SPAN_MEASURES = (*SPAN_MEASURES, "clean_marked_share", "comprehensiveness", "completeness_error")
 
 
 def score_tables(
     scores: Mapping[str, float], stage: str, tasks: Sequence[Task], methods: Sequence[str]
 ) -> dict[str, Columns]:
-    """Each table under its title: one for the labels, and one for each method's spans."""
+    """Each table under its title: some for the labels, and one for each method's spans."""
     per_task = ["", *(f"/{task.name}" for task in tasks)] if len(tasks) > 1 else [""]
 
     def columns(measures: Sequence[str], systems: Mapping[str, str]) -> Columns:
@@ -27,10 +25,15 @@ def score_tables(
         return {name: column for name, column in found.items() if column}
 
     name = "validation" if stage == "val" else stage
-    # With one task, instance F1 is micro F1 again.
-    measures = _LABEL_MEASURES if len(tasks) > 1 else _LABEL_MEASURES[1:]
-    systems = {"model": "", "always clean": "/always_clean"}
-    tables = {f"Comment labels, {name}": columns(measures, systems)}
+    own = {key.removeprefix(f"{stage}/"): s for key, s in scores.items() if key.startswith(stage)}
+    by_system = {"model": own}
+    for baseline in ("always_clean", "majority"):
+        by_system[baseline.replace("_", " ")] = {
+            key.rpartition("/")[0]: score
+            for key, score in own.items()
+            if key.endswith(f"/{baseline}")
+        }
+    tables = label_tables(f"Comment labels, {name}", by_system, tasks)
     for method in methods:
         systems = {method: f"/{method}"}
         systems |= {each.replace("_", " "): f"/{method}/{each}" for each in SPAN_BASELINES}

@@ -2,22 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from offspan import plugins
 from offspan.errors import require
-from offspan.explain.decoders import ThresholdDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.explain.methods import Method, Methods
+from offspan.explain.methods import Methods, Part
+from offspan.explain.occlusion import Occlusion
 from offspan.schema import Comment, Result
 from offspan.text.fingerprints import lot
 
 from .context import Stage, classifier_of, data_of, is_fitting, shared_map
 from .span_scores import examine, span_scores
+from .span_settings import DecoderSettings, own_part
 
 
 @dataclass(frozen=True)
@@ -33,24 +35,29 @@ class SpanExtraction(Callback):
     """Explains held-out comments, and logs their span scores beside the trivial baselines.
 
     Args:
-        methods: The explainers to score. The first is the saved model's default.
+        methods: The explainers to score: ig, lime, occlusion, a name in `explainers`, or a class
+            path. The first is the saved model's default.
         interval: During a fit, explain at every this many validations, and in the last epoch.
         val_count: Comments to explain in a validation; null for all, 0 for none.
         test_count: Comments to explain in the test; null for all, 0 for none.
         ig: The settings of Integrated Gradients.
         lime: The settings of LIME.
+        occlusion: The settings of occlusion.
+        explainers: Your own, each under a name, with its `class_path` and any `init_args`.
         decoder: How word scores become spans.
     """
 
     def __init__(
         self,
-        methods: Sequence[Literal["ig", "lime"]] = ("ig",),
+        methods: Sequence[str] = ("ig",),
         interval: int = 1,
         val_count: int | None = 64,
         test_count: int | None = None,
         ig: IntegratedGradients = IntegratedGradients(),
         lime: Lime = Lime(),
-        decoder: ThresholdDecoder = ThresholdDecoder(),
+        occlusion: Occlusion = Occlusion(),
+        explainers: dict[str, dict[str, Any]] | None = None,
+        decoder: DecoderSettings = DecoderSettings(),
     ) -> None:
         require(bool(methods), "spans.methods is empty. For no spans, pass --spans.val_count 0.")
         require(interval > 0, f"spans.interval is {interval}. It must be at least 1.")
@@ -59,8 +66,16 @@ class SpanExtraction(Callback):
             require((count or 0) >= 0, f"spans.{stage}_count is {count}. It cannot be negative.")
         self.scored_methods = tuple(dict.fromkeys(methods))
         self.interval = interval
-        by_name = {"ig": Method(ig, decoder), "lime": Method(lime, decoder)}
-        self.methods = Methods(by_name, default=methods[0])
+        ours = {"ig": ig, "lime": lime, "occlusion": occlusion}
+        parts = {name: Part(name, asdict(explainer)) for name, explainer in ours.items()}
+        parts |= {name: Part(name) for name in methods if plugins.is_class_path(name)}
+        for name, given in (explainers or {}).items():
+            parts[name] = own_part(f"spans.explainers.{name}", given)
+        by_name = {name: (part, decoder.part()) for name, part in parts.items()}
+        allowed = [part.name for method in by_name.values() for part in method]
+        self.methods = Methods(by_name, methods[0], allowed)
+        for name in (*methods, *parts):
+            self.methods.choose(name)  # refuses a bad one now, and not after an epoch
         self.report: SpanReport | None = None
         """Of the latest validation or test; `None` if that explained nothing."""
         self.logged_keys: set[str] = set()
@@ -99,13 +114,15 @@ class SpanExtraction(Callback):
         all_clean = [
             comment
             for comment in data.comments(stage)
-            if not any(task.flags(comment.labels[task.name]) for task in data.tasks)
+            if not any(task.flags(comment.labels.get(task.name)) for task in data.tasks)
         ]
         clean = _pick(all_clean, len(comments))
+        # If some have no gold span, telling the model which do would give the answer away.
+        all_abusive = all(any(each.spans.values()) for each in data.span_comments(stage))
         results: dict[str, list[Result]] = {}
         scores: dict[str, float] = {}
         for name in self.scored_methods:
-            work = partial(examine, classifier_of(trainer), self.methods.choose(name))
+            work = partial(examine, classifier_of(trainer), self.methods.choose(name), all_abusive)
             findings = shared_map(trainer, work, [*comments, *clean], f"Explaining with {name}")
             judged, on_clean = findings[: len(comments)], findings[len(comments) :]
             results[name] = [finding.result for finding in judged]

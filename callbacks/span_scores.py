@@ -28,16 +28,18 @@ class Finding:
         return self.explanation.result
 
 
-def examine(classifier: Classifier, method: Method, comment: Comment) -> Finding:
-    """Explain a comment. One with gold spans is known to be abusive, whatever the model says."""
+def examine(classifier: Classifier, method: Method, trust_gold: bool, comment: Comment) -> Finding:
+    """Explain a comment. With `trust_gold`, one with gold spans is, whatever the model says."""
     (reading,) = read(classifier, [comment])
-    known = any(comment.spans.values())
-    explanation = explain(classifier, method, reading, all_spans=known, words=bool(comment.spans))
+    known = trust_gold and any(comment.spans.values())
+    explanation = explain(
+        classifier, method, reading, all_spans=known, words=any(comment.spans.values())
+    )
     result = explanation.result
     faithfulness = {
         task.name: measure_faithfulness(classifier, reading, task, result.spans_of(task.name))
         for task in classifier.tasks
-        if known or task.flags(result.labels[task.name])
+        if (known and task.name in comment.spans) or task.flags(result.labels[task.name])
     }
     return Finding(comment, explanation, faithfulness)
 
@@ -70,7 +72,8 @@ def _task_scores(
         # Every process already holds every finding.
         metric = CharF1(sync_on_compute=False)
         for finding in annotated:
-            words = None if baseline else [word.scores[task] for word in finding.result.words or ()]
+            scored = None if baseline else finding.result.words
+            words = None if scored is None else [word.scores[task] for word in scored]
             metric.update(finding.comment.text, finding.comment.spans[task], mark(finding), words)
         if annotated:
             yield from ((name, baseline, score.item()) for name, score in metric.compute().items())

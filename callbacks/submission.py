@@ -11,7 +11,7 @@ from offspan.explain.readings import labelled, read
 from offspan.models.inference import Probabilities
 from offspan.schema import Comment, Result
 
-from .context import classifier_of, data_of, gather, shared_map
+from .context import classifier_of, data_of, gather_rows, shared_map
 from .run_folder import RunFolder
 
 
@@ -35,17 +35,18 @@ class Submission(Callback):
     def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         data, classifier = data_of(trainer), classifier_of(trainer)
         comments = data.comments("predict")
-        by_row = {row: p for part in gather(trainer, self._by_row) for row, p in part.items()}
-        rows = sorted(by_row)
+        by_row = gather_rows(trainer, self._by_row)
 
         def with_spans(comment: Comment) -> Result:
             (reading,) = read(classifier, [comment])
             return explain(classifier, self.method, reading, all_spans=True).result
 
         if data.predicts_spans:
-            results = shared_map(trainer, with_spans, [comments[row] for row in rows], "Explaining")
+            results = shared_map(
+                trainer, with_spans, [comments[row] for row in by_row], "Explaining"
+            )
         else:
-            results = [labelled(comments[row], data.tasks, by_row[row]) for row in rows]
+            results = [labelled(comments[row], classifier.tasks, p) for row, p in by_row.items()]
         if trainer.is_global_zero:
             self._written = data.write_submission(self.run.root, results)
 

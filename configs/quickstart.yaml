@@ -17,4 +17,5 @@ spans:
   interval: 8
   val_count: 12
   decoder:
-    threshold: 0.4 # only the words that stand out; the paper's -0.01 keeps most
+    threshold: 0.5 # words with at least half of their comment's highest score
+    relative: true

@@ -5,6 +5,7 @@ from .base import CommentDataModule
 from .baseline import BaselineDataModule
 from .comma import CommaDataModule
 from .multilabel import MultiLabelDataModule
+from .own import OwnDataModule
 
 __all__ = [
     "AugmentedDataModule",
@@ -12,4 +13,5 @@ __all__ = [
     "CommaDataModule",
     "CommentDataModule",
     "MultiLabelDataModule",
+    "OwnDataModule",
 ]

@@ -7,9 +7,8 @@ from typing import Any
 
 from offspan.corpora.augmentation import masked_copies
 from offspan.corpora.lexicon import build_lexicon, read_lexicon
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.errors import require
-from offspan.schema import Comment
+from offspan.errors import listing, require
+from offspan.schema import Comment, Task
 
 from .base import Split
 from .baseline import BaselineDataModule
@@ -48,11 +47,27 @@ class AugmentedDataModule(BaselineDataModule):
         self.lexicon_ratio = lexicon_ratio
 
     @cached_property
+    def task(self) -> Task:
+        """The one task. A masked copy needs a label, so it may have only one that is not clean."""
+        task = self.tasks[0]
+        require(
+            len(self.tasks) == 1 and len(task.clean) == 1 and len(task.labels) == 2,
+            "Masked copies need one task with one clean label and one other, but the data has "
+            f"{listing(label for each in self.tasks for label in each.labels)}. Choose one of "
+            "--data.label_columns, merge labels with --data.label_map, or use --config own_data.",
+        )
+        return task
+
+    @cached_property
     def lexicon(self) -> list[str]:
         if self.lexicon_file:
             return read_lexicon(self.lexicon_file)
         source = self.splits.lexicon_source
-        words = build_lexicon(source, self._clean(), OFFENSIVE.name, self.lexicon_ratio)
+        require(
+            bool(source),
+            "Masked copies need offensive words. Pass --data.span_file or --data.lexicon_file.",
+        )
+        words = build_lexicon(source, self._clean(), self.task.name, self.lexicon_ratio)
         require(bool(words), "No word is left in the lexicon. Lower --data.lexicon_ratio.")
         return words
 
@@ -69,7 +84,7 @@ class AugmentedDataModule(BaselineDataModule):
         copies = masked_copies(
             self._clean(),
             self.lexicon,
-            OFFENSIVE,
+            self.task,
             copies=self.copies,
             probability=self.mask_probability,
             seed=self.seed,
@@ -77,5 +92,5 @@ class AugmentedDataModule(BaselineDataModule):
         return [*self.splits.labelled["train"], *copies]
 
     def _clean(self) -> list[Comment]:
-        train = self.splits.labelled["train"]
-        return [comment for comment in train if not OFFENSIVE.flags(comment.labels[OFFENSIVE.name])]
+        train, task = self.splits.labelled["train"], self.task
+        return [comment for comment in train if comment.labels[task.name] in task.clean]

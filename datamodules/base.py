@@ -64,16 +64,36 @@ class CommentDataModule(LightningDataModule, ABC):
         """The rows of a split, in order."""
 
     @abstractmethod
-    def span_comments(self, split: Split) -> Sequence[Comment]:
-        """The comments that spans are judged on, with gold spans if the corpus has them."""
-
-    @abstractmethod
     def describe(self) -> str:
         """Which labels a model trained here has seen, to be shown beside its scores."""
 
     @abstractmethod
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
         """Write the results for `comments("predict")` as the shared task takes them."""
+
+    def span_comments(self, split: Split) -> Sequence[Comment]:
+        """The comments that spans are judged on, with gold spans if the corpus has them."""
+        return [
+            comment
+            for comment in self.comments(split)
+            if any(task.flags(comment.labels.get(task.name)) for task in self.tasks)
+        ]
+
+    def report(self) -> Sequence[str]:
+        """Lines that tell the user how their files were understood."""
+        return ()
+
+    def needs_a_gpu(self) -> bool:
+        """Whether a fit would take hours on a CPU."""
+        return not self.sample and self.epoch_rows is None
+
+    def rows_in_an_epoch(self, rows: int) -> int:
+        """How many rows an epoch draws from a training set of this size."""
+        return min(rows, self.epoch_rows or rows)
+
+    def count_long_comments(self, split: Split) -> int:
+        """How many comments of a split have more tokens than a batch takes."""
+        return self._batches_of(split).long_comments
 
     def baseline_lexicon(self) -> frozenset[str]:
         """The words that the lexicon baseline marks."""
@@ -91,11 +111,10 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def train_dataloader(self) -> DataLoader[Batch]:
         batches = self._batches_of("train")
-        rows = len(batches.comments)
         order = TrainingOrder(
             batches.lengths,
             self.batch_size,
-            epoch_rows=min(rows, self.epoch_rows or rows),
+            epoch_rows=self.rows_in_an_epoch(len(batches.comments)),
             seed=self.seed,
             shares=class_uniform_shares(batches.comments, self.tasks) if self.balance else None,
         )
@@ -125,7 +144,7 @@ class CommentDataModule(LightningDataModule, ABC):
         tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
         if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
             comments = self.comments(split)
-            require(bool(comments), f"The {split} set has no comments. Check the corpus files.")
+            require(bool(comments), f"The {split} set has no comments. Add some to its file.")
             self._batches[split] = CommentBatches(
                 comments,
                 self.tasks,

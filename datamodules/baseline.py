@@ -5,46 +5,43 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.corpora.tamil_splits import TamilSplits, corpus_splits, sample_splits
+from offspan.corpora.splits import Splits
+from offspan.corpora.tamil_splits import corpus_splits
 from offspan.output.submissions import write_span_submission
 from offspan.schema import Comment, Result
-from offspan.scoring.baselines import span_words
 
-from .base import CommentDataModule, Split
+from .base import Split
+from .own import OwnDataModule
 
 
-class BaselineDataModule(CommentDataModule):
-    """The comment-label files for training, and the span files for scoring only.
+class BaselineDataModule(OwnDataModule):
+    """The Tamil comment-label files for training, and the span files for scoring only.
+
+    Your own files, if you give any, take the place of all of them.
 
     Args:
-        keep_overlap: Train on the comments that spans are scored on too, as the paper did.
+        keep_overlap: Train on the Tamil comments that spans are scored on too, as the paper did.
     """
-
-    tasks = (OFFENSIVE,)
-    predicts_spans = True
 
     def __init__(self, keep_overlap: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.keep_overlap = keep_overlap
+        self.predicts_spans = not self.has_own_files
 
     @cached_property
-    def splits(self) -> TamilSplits:
-        return sample_splits() if self.sample else corpus_splits(self.keep_overlap)
+    def splits(self) -> Splits:
+        if self.sample or self.has_own_files:
+            return super().splits
+        return corpus_splits(self.keep_overlap)
 
     def comments(self, split: Split) -> Sequence[Comment]:
-        return self.span_comments("test") if split == "predict" else self.splits.labelled[split]
-
-    def span_comments(self, split: Split) -> Sequence[Comment]:
-        return self.splits.annotated[split]
-
-    def describe(self) -> str:
-        return "Tier: zero-shot. Trained on comment labels alone."
-
-    def baseline_lexicon(self) -> frozenset[str]:
-        return span_words(self.splits.lexicon_source, OFFENSIVE.name)
+        if split == "predict" and self.predicts_spans:
+            return self.span_comments("test")
+        return super().comments(split)
 
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
+        if self.has_own_files:
+            return super().write_submission(folder, results)
         path = folder / "pred_tamil.tsv"
         write_span_submission(path, results)
         return path

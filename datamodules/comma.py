@@ -50,13 +50,6 @@ class CommaDataModule(CommentDataModule):
         rows = self._rows["test" if split == "predict" else split]
         return first_of_each_id(rows) if split in ("val", "test") else rows
 
-    def span_comments(self, split: Split) -> Sequence[Comment]:
-        return [
-            comment
-            for comment in self.comments(split)
-            if any(task.flags(comment.labels[task.name]) for task in self.tasks)
-        ]
-
     def describe(self) -> str:
         return f"ComMA, {self.language} set. Trained on comment labels alone."
 

@@ -41,7 +41,9 @@ class CommentBatches(Dataset[Batch]):
         self.rank = rank
         self.processes = processes
         passages = tokenizer.passages(comment.text for comment in comments)
-        self.ids = [passage.ids[: tokenizer.room] for passage in passages]
+        ids = [passage.ids for passage in passages]
+        self.long_comments = sum(len(row) > tokenizer.room for row in ids)
+        self.ids = [row[: tokenizer.room] for row in ids]
         self.lengths = np.array([len(ids) for ids in self.ids], dtype=np.int64)
 
     def __getitem__(self, whole: Rows) -> Batch:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from offspan.corpora.augmentation import position_labels
-from offspan.corpora.tamil import OFFENSIVE
 from offspan.schema import Comment
 
 from .augmented import AugmentedDataModule
@@ -27,8 +26,8 @@ class MultiLabelDataModule(AugmentedDataModule):
     def comments(self, split: Split) -> Sequence[Comment]:
         comments = super().comments(split)
         if split == "train" and self.drop_real_offensive:
-            return [comment for comment in comments if position_labels(comment, OFFENSIVE)]
+            return [comment for comment in comments if position_labels(comment, self.task)]
         return comments
 
     def positions(self) -> Positions:
-        return partial(position_labels, task=OFFENSIVE)
+        return partial(position_labels, task=self.task)

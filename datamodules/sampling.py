@@ -12,6 +12,7 @@ from offspan.schema import Comment, Task
 Rows = NDArray[np.int64]
 
 _BATCHES_SORTED_TOGETHER = 50
+_MOST_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class TrainingOrder:
     def _next_rows(self, epoch: int) -> Rows:
         total = len(self.lengths)
         lap, start = divmod(epoch * self.epoch_rows, total)
-        laps = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in (lap, lap + 1)]
+        numbers = range(lap, lap + 1 + (start + self.epoch_rows) // total)
+        laps = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in numbers]
         return np.concatenate(laps)[start : start + self.epoch_rows]
 
     def _draw(self, shares: NDArray[np.float64], chance: np.random.Generator) -> Rows:
@@ -65,13 +67,19 @@ def batches_by_length(lengths: Rows, batch_size: int) -> list[Rows]:
 
 
 def class_uniform_shares(comments: Sequence[Comment], tasks: Sequence[Task]) -> NDArray[np.float64]:
-    """Each comment's chance if a draw picks a task, then one of its labels, then a comment."""
+    """Each comment's chance if a draw picks a task, then one of its labels, then a comment.
+
+    A very rare label gets less than its turn, or its few comments would be learnt by heart.
+    """
     shares = np.zeros(len(comments))
     for task in tasks:
         labels = [comment.labels.get(task.name) for comment in comments]
         counts = Counter(label for label in labels if label is not None)
-        shares += [0 if label is None else 1 / (len(counts) * counts[label]) for label in labels]
-    return shares / len(tasks)
+        most = _MOST_REPEATS / max(counts.total(), 1)
+        each = {label: min(1 / (len(counts) * count), most) for label, count in counts.items()}
+        shares += [0 if label is None else each[label] for label in labels]
+    normalised: NDArray[np.float64] = shares / shares.sum()
+    return normalised
 
 
 def _cut(rows: Rows, size: int) -> list[Rows]:

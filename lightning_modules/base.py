@@ -12,18 +12,20 @@ from pytorch_lightning.utilities import GradClipAlgorithmType
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.nn import functional
-from torchmetrics import MeanMetric
 from transformers import get_scheduler
 
 from offspan.errors import require
-from offspan.metrics.labels import LabelScores
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
-from offspan.models.poolers import PoolerName
+from offspan.models.inference import Probabilities
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
+from .evaluation import Evaluation
 from .stamps import check_stamp, stamp
+
+ByRow = dict[int, Probabilities]
+"""Each row's label probabilities, under its place in the data set."""
 
 
 class CommentModule(LightningModule, ABC):
@@ -33,7 +35,7 @@ class CommentModule(LightningModule, ABC):
         tasks: What to predict. It comes from the data.
         cleaning: What is done to each word. It comes from the data.
         encoder: A Hugging Face encoder, by name or folder.
-        pooler: How token states become one vector for each task.
+        pooler: How token states become one vector: `first`, `mean`, `attention` or a class path.
         dropout: Dropout between the pooler and the output layer.
         max_tokens: The longest row that the model reads at once.
         learning_rate: AdamW's peak learning rate.
@@ -42,6 +44,10 @@ class CommentModule(LightningModule, ABC):
         train_embeddings: `used` trains only the embedding rows that occur in the training data,
             which is much faster on a CPU. The others then escape weight decay.
         gradient_checkpointing: Recompute activations, trading time for memory.
+        threshold: When a comment is flagged: if a label that is not clean is the `likeliest`, or
+            from the probability that gives the `best_f1` on the validation data.
+        false_alarm_rate: In place of that, the lowest threshold that flags at most this share
+            of the clean validation comments.
     """
 
     head: ClassVar[str] = "softmax"
@@ -51,7 +57,7 @@ class CommentModule(LightningModule, ABC):
         tasks: Sequence[Task],
         cleaning: Cleaning | None = None,
         encoder: str = "FacebookAI/xlm-roberta-base",
-        pooler: PoolerName = "first",
+        pooler: str = "first",
         dropout: float = 0.1,
         max_tokens: int = 150,
         learning_rate: float = 3e-5,
@@ -59,8 +65,14 @@ class CommentModule(LightningModule, ABC):
         warmup: float = 0.1,
         train_embeddings: Literal["all", "used"] = "all",
         gradient_checkpointing: bool = False,
+        threshold: Literal["likeliest", "best_f1"] = "likeliest",
+        false_alarm_rate: float | None = None,
     ) -> None:
         super().__init__()
+        require(
+            0 <= (false_alarm_rate or 0) < 1,
+            f"model.false_alarm_rate is {false_alarm_rate}. It is a share, so 1% is 0.01.",
+        )
         for name, share in (("dropout", dropout), ("warmup", warmup)):
             require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
         for name, rate in (("learning_rate", learning_rate), ("weight_decay", weight_decay)):
@@ -78,10 +90,9 @@ class CommentModule(LightningModule, ABC):
         )
         if gradient_checkpointing:
             self.classifier.checkpoint_gradients()
-        # A NaN must show. The "disable" strategy would keep it too, but it ignores the weights.
-        self.mean_loss = MeanMetric(nan_strategy=math.nan)
-        self.scores = LabelScores(self.tasks)
-        self.always_clean_scores = LabelScores(self.tasks)
+        self.fits_thresholds = threshold == "best_f1" or false_alarm_rate is not None
+        self.false_alarm_rate = false_alarm_rate
+        self._evaluation = Evaluation()
         self.train()  # encoders load in eval mode, and Lightning would leave dropout off
 
     @abstractmethod
@@ -136,21 +147,21 @@ class CommentModule(LightningModule, ABC):
         self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
         return total
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._evaluate(batch)
+    def validation_step(self, batch: Batch, batch_idx: int) -> ByRow:
+        by_row = self._evaluate(batch)
+        # Not in `on_validation_epoch_end`: callbacks get that hook first, and explain in it.
+        is_last = self.trainer.validating and batch_idx + 1 == self.trainer.num_val_batches[0]
+        if is_last and self.fits_thresholds and self.trainer.state.fn == "fit":
+            fitted = self._evaluation.fit_thresholds(self.tasks, self.false_alarm_rate)
+            self.classifier.set_thresholds(fitted)
+        return by_row
 
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._evaluate(batch)
+    def test_step(self, batch: Batch, batch_idx: int) -> ByRow:
+        return self._evaluate(batch)
 
-    def predict_step(self, batch: Batch, batch_idx: int) -> dict[int, dict[str, list[float]]]:
-        """Each row's label probabilities, under its place in the data set."""
+    def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:
         with self._full_precision():
-            by_task = self.classifier.probabilities(batch.tokens)
-        return {
-            row: {task: probabilities[index].tolist() for task, probabilities in by_task.items()}
-            for index, row in enumerate(batch.rows.tolist())
-            if row != MISSING
-        }
+            return _by_row(batch, self.classifier.probabilities(batch.tokens))
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
@@ -163,6 +174,7 @@ class CommentModule(LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_stamp(checkpoint, self, self.classifier)
+        self.classifier.set_thresholds(checkpoint["offspan"].get("thresholds", {}))
         require(
             self.trainer.state.fn != "fit" or "optimizer_states" in checkpoint,
             "The checkpoint holds only weights, so a fit cannot resume. Pass --ckpt_path last.",
@@ -172,29 +184,24 @@ class CommentModule(LightningModule, ABC):
         """For scores that are the saved model's, whatever the batches and the devices."""
         return torch.autocast(self.device.type, enabled=False)
 
-    def _evaluate(self, batch: Batch) -> None:
+    def _evaluate(self, batch: Batch) -> ByRow:
         with self._full_precision():
             logits = self.classifier(batch.tokens)
         loss = torch.stack(list(self.losses(logits, batch).values())).sum()
-        self.mean_loss.update(loss, weight=(batch.rows != MISSING).sum())
-        predicted, clean = {}, {}
-        for task in self.tasks:
-            rows = self.classifier.head(task).log_probabilities(logits[task.name]).exp().tolist()
-            answers = [task.labels.index(task.decide(row)) for row in rows]
-            predicted[task.name] = batch.rows.new_tensor(answers)
-            clean_index = task.labels.index((task.clean or task.labels)[0])
-            clean[task.name] = torch.full_like(batch.rows, clean_index)
-        self.scores.update(predicted, batch.labels)
-        self.always_clean_scores.update(clean, batch.labels)
+        probabilities = self.classifier.probabilities_of(logits)
+        self._evaluation.add(batch, loss, probabilities)
+        return _by_row(batch, probabilities)
 
     def _log_scores(self, stage: str) -> None:
-        scores = {"loss": self.mean_loss.compute(), **self.scores.compute()}
-        for name, score in self.always_clean_scores.compute().items():
-            if not name.startswith("confusion/"):
-                scores[f"{name}/always_clean"] = score
+        scores, self._evaluation = self._evaluation.scores(self.classifier.tasks), Evaluation()
         # The metrics have already been added up over the processes.
         self.log_dict({f"{stage}/{name}": score for name, score in scores.items()})
-        # State that is made in inference mode could not be updated by a later fit.
-        with torch.inference_mode(False):
-            for metric in (self.mean_loss, self.scores, self.always_clean_scores):
-                metric.reset()
+
+
+def _by_row(batch: Batch, probabilities: Mapping[str, Tensor]) -> ByRow:
+    lists = {task: each.tolist() for task, each in probabilities.items()}
+    return {
+        row: {task: rows[index] for task, rows in lists.items()}
+        for index, row in enumerate(batch.rows.tolist())
+        if row != MISSING
+    }

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from offspan.errors import require
 from offspan.models.batches import Batch
-from offspan.models.poolers import PoolerName
 
 from .base import CommentModule
 
@@ -17,7 +16,7 @@ class MultiTaskModule(CommentModule):
 
     Args:
         loss_weights: Each task's weight in the loss. A task that is not named has 1.
-        pooler: How token states become one vector for each task.
+        pooler: How token states become one vector: `first`, `mean`, `attention` or a class path.
         dropout: Dropout between the pooler and the output layer.
         learning_rate: AdamW's peak learning rate.
         weight_decay: AdamW's weight decay, which spares biases and norms.
@@ -26,7 +25,7 @@ class MultiTaskModule(CommentModule):
     def __init__(
         self,
         loss_weights: dict[str, float] | None = None,
-        pooler: PoolerName = "attention",
+        pooler: str = "attention",
         dropout: float = 0.3,
         learning_rate: float = 2e-5,
         weight_decay: float = 0.01,

@@ -15,7 +15,11 @@ _FIX = "Use the config.yaml of the run that wrote it."
 
 def stamp(checkpoint: dict[str, Any], classifier: EncoderClassifier) -> None:
     """Add the format version and the model's description, as plain values."""
-    checkpoint["offspan"] = {"format_version": FORMAT_VERSION, **_description(classifier)}
+    checkpoint["offspan"] = {
+        "format_version": FORMAT_VERSION,
+        "thresholds": {task.name: task.threshold for task in classifier.tasks},
+        **_description(classifier),
+    }
 
 
 def check_stamp(

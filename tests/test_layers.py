@@ -9,7 +9,8 @@ from tests.support.commands import ROOT
 LIGHTNING_FOLDERS = {"callbacks", "datamodules", "lightning_modules"}
 # A part may import only from earlier layers.
 LAYERS = [
-    {"errors", "schema", "configs"},
+    {"errors", "configs"},
+    {"schema", "plugins"},
     {"text"},
     {"scoring"},
     {"corpora", "output"},

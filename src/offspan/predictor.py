@@ -1,80 +1,162 @@
 """A trained model, ready to label and explain comments."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice, starmap
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 
-import regex
 import torch
 
-from offspan.errors import require
+from offspan.errors import OffspanError, first_line, require
 from offspan.explain.extraction import explain
-from offspan.explain.methods import Methods
+from offspan.explain.methods import Methods, default_methods
+from offspan.explain.protocols import Decoder, Explainer
 from offspan.explain.readings import Reading, read
 from offspan.models.classifier import Classifier
-from offspan.models.folder import damaged, load_folder
-from offspan.schema import Comment, Result
+from offspan.models.folder import damaged, is_foreign, load_folder
+from offspan.models.pretrained import SequenceClassifier
+from offspan.schema import Comment, Result, Task
+from offspan.text.limits import text_problem
 
-Texts = str | Iterable[str | Comment]
+Texts = str | Comment | Iterable[str | Comment]
 
-_COMMENTS_AT_ONCE = 256
-_SURROGATE = regex.compile(r"\p{Cs}")
+COMMENTS_AT_ONCE = 256
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class Predictor:
     """A classifier with its ways to extract spans. Make one with `offspan.load`.
 
     Each method takes one text, or any iterable of texts or `Comment`s, and keeps their order.
-    A plain text's id is its place, counted from 0.
+    A plain text's id is its place, counted from 0. Several threads may share one; they take turns.
+
+    Args:
+        threshold: The probability at which to flag, for all tasks, in place of the stored ones.
     """
 
-    def __init__(self, classifier: Classifier, methods: Methods) -> None:
+    def __init__(
+        self, classifier: Classifier, methods: Methods | None = None, threshold: float | None = None
+    ) -> None:
         self.classifier = classifier
-        self.methods = methods
+        self.methods = methods or default_methods()
+        self.tasks = _with_threshold(classifier.tasks, threshold)
+        # Neither a tokenizer nor a researcher's explainer promises to be safe across threads.
+        self._turn = Lock()
 
-    def label(self, texts: Texts) -> list[Result]:
+    def label(self, texts: Texts, threshold: float | None = None) -> list[Result]:
         """Each comment's labels and their probabilities."""
-        return list(self.iter_label(texts))
+        return list(self.iter_label(texts, threshold))
 
     def explain(
         self,
         texts: Texts,
-        method: str | None = None,
+        method: str | Explainer | None = None,
         all_spans: bool = False,
         words: bool = False,
+        threshold: float | None = None,
+        decoder: str | Decoder | None = None,
     ) -> list[Result]:
         """The same as `label`, with spans.
 
         Args:
-            method: `ig` or `lime`. The default is the model's own.
+            method: `ig`, `lime`, `occlusion`, or your own explainer or its class path. The
+                default is the model's own.
             all_spans: Give spans also for a task that is predicted clean.
             words: Also give every word's scores.
+            threshold: The probability at which to flag, for this call.
+            decoder: Your own decoder or its class path, in place of the method's.
         """
-        return list(self.iter_explain(texts, method, all_spans, words))
+        return list(self.iter_explain(texts, method, all_spans, words, threshold, decoder))
 
-    def iter_label(self, texts: Texts) -> Iterator[Result]:
+    def iter_label(self, texts: Texts, threshold: float | None = None) -> Iterator[Result]:
         """`label`, yielding results as they are ready."""
-        return (reading.result(self.classifier.tasks) for reading in self._read(texts))
+        tasks = _with_threshold(self.tasks, threshold)
+        return (reading.result() for reading in self._read(texts, tasks))
 
     def iter_explain(
         self,
         texts: Texts,
-        method: str | None = None,
+        method: str | Explainer | None = None,
         all_spans: bool = False,
         words: bool = False,
+        threshold: float | None = None,
+        decoder: str | Decoder | None = None,
     ) -> Iterator[Result]:
         """`explain`, yielding results as they are ready."""
-        chosen = self.methods.choose(method)
-        return (
-            explain(self.classifier, chosen, reading, all_spans=all_spans, words=words).result
-            for reading in self._read(texts)
+        chosen, tasks = self.methods.choose(method, decoder), _with_threshold(self.tasks, threshold)
+        require(
+            any(task.clean for task in tasks),
+            "No label of this model is known to be clean, so there is nothing to explain. For a "
+            "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
         )
 
-    def _read(self, texts: Texts) -> Iterator[Reading]:
-        comments = starmap(_comment, enumerate([texts] if isinstance(texts, str) else texts))
-        while chunk := list(islice(comments, _COMMENTS_AT_ONCE)):
-            yield from read(self.classifier, chunk)
+        def explained(reading: Reading) -> Result:
+            with self._turn:
+                found = explain(self.classifier, chosen, reading, all_spans=all_spans, words=words)
+            return found.result
+
+        return map(explained, self._read(texts, tasks))
+
+    def _read(self, texts: Texts, tasks: tuple[Task, ...]) -> Iterator[Reading]:
+        given = [texts] if isinstance(texts, str | Comment) else texts
+        require(isinstance(given, Iterable), "Pass one text, or an iterable of texts.")
+        comments = starmap(_comment, enumerate(given))
+        while chunk := list(islice(comments, COMMENTS_AT_ONCE)):
+            with self._turn:
+                readings = read(self.classifier, chunk, tasks)
+            yield from readings
+
+
+def load(
+    folder: str | PathLike[str],
+    device: str | torch.device | None = None,
+    threshold: float | None = None,
+    allow: str | Collection[str] = (),
+    clean_labels: str | Collection[str] | None = None,
+) -> Predictor:
+    """Open a run's `model/` folder, or a Hugging Face sequence classifier. No code in it is run.
+
+    Args:
+        folder: A folder, which needs no network. Or a classifier's `owner/name` on the hub.
+        device: Where to run. The default is a CUDA GPU if there is one, else the CPU.
+        threshold: The probability at which to flag, for all tasks, in place of the stored ones.
+        allow: The outside classes or packages that the model's own parts may be imported from.
+        clean_labels: Which labels of a Hugging Face classifier mean a clean comment.
+    """
+    place, allowed = _usable(device), [allow] if isinstance(allow, str) else list(allow)
+    path = Path(folder).expanduser()
+    on_the_hub = _HUB_NAME.fullmatch(str(folder)) and not path.parent.exists()
+    if on_the_hub or is_foreign(path):
+        clean = [clean_labels] if isinstance(clean_labels, str) else clean_labels
+        return Predictor(SequenceClassifier(str(path), clean).to(place), threshold=threshold)
+    require(clean_labels is None, f"{path} knows its clean labels. Leave that setting out.")
+    classifier, spans = load_folder(path, allowed)
+    try:
+        methods = Methods.from_dict(spans, allowed)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise damaged(path, error) from error
+    return Predictor(classifier.to(place), methods, threshold)
+
+
+def _usable(device: str | torch.device | None) -> torch.device:
+    if device in (None, "auto"):
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OffspanError(
+            f"Cannot use the device {device}: {first_line(error)[:120]}. Try cpu or cuda."
+        ) from error
+
+
+def _with_threshold(tasks: tuple[Task, ...], threshold: float | None) -> tuple[Task, ...]:
+    if threshold is None:
+        return tasks
+    require(0 <= threshold <= 1, f"The threshold is {threshold}. It must lie between 0 and 1.")
+    return tuple(replace(task, threshold=threshold) for task in tasks)
 
 
 def _comment(row: int, given: str | Comment) -> Comment:
@@ -83,24 +165,6 @@ def _comment(row: int, given: str | Comment) -> Comment:
         isinstance(comment.text, str),
         f"Comment {row} is a {type(comment.text).__name__}. Pass strings, or leave it out.",
     )
-    require(
-        not _SURROGATE.search(comment.text),
-        f"Comment {row} is not valid Unicode. Pass it as UTF-8.",
-    )
+    if problem := text_problem(comment.text):
+        raise OffspanError(f"Comment {row} {problem}")
     return comment
-
-
-def load(folder: str | PathLike[str], device: str | torch.device | None = None) -> Predictor:
-    """Open a run's `model/` folder. No code in it is run, and no network is needed.
-
-    Args:
-        device: Where to run. The default is a CUDA GPU if there is one, else the CPU.
-    """
-    classifier, spans = load_folder(Path(folder))
-    try:
-        methods = Methods.from_dict(spans)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise damaged(Path(folder), error) from error
-    if device is None:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    return Predictor(classifier.to(device), methods)

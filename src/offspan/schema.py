@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal, get_args
+
+from offspan.errors import require
+
+Offsets = Literal["code-points", "utf-16"]
 
 
 @dataclass(frozen=True, order=True)
@@ -30,9 +35,9 @@ class Task:
     clean: tuple[str, ...] = ()
     threshold: float | None = None
 
-    def flags(self, label: str) -> bool:
-        """Whether a comment with this label has something to mark."""
-        return bool(self.clean) and label not in self.clean
+    def flags(self, label: str | None) -> bool:
+        """Whether a comment with this label has something to mark. A missing one does not say."""
+        return bool(self.clean) and label is not None and label not in self.clean
 
     def abuse(self, probabilities: Sequence[float]) -> float:
         """The probability of not being clean, given one probability for each label."""
@@ -48,7 +53,7 @@ class Task:
         return max(candidates, key=candidates.__getitem__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Comment:
     """A text as given, with what is known about it.
 
@@ -62,6 +67,21 @@ class Comment:
     text: str
     labels: Mapping[str, str] = field(default_factory=dict)
     spans: Mapping[str, tuple[Span, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InputRow:
+    """A row of a file that is to be labelled.
+
+    Attributes:
+        cells: All of its columns, for an output that keeps them.
+        error: Why it cannot be labelled, with the file, the row and the fix.
+    """
+
+    id: str
+    text: str
+    cells: Mapping[str, str] = field(default_factory=dict)
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,10 +115,32 @@ class Result:
     spans: list[FoundSpan] | None = None
     words: list[ScoredWord] | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        """The object that stands on one line of JSON Lines output."""
-        return {key: value for key, value in asdict(self).items() if value is not None}
+    def to_dict(self, offsets: Offsets = "code-points") -> dict[str, Any]:
+        """The object that stands on one line of JSON Lines output.
+
+        Args:
+            offsets: `utf-16` counts as JavaScript and Java do, where an emoji takes two units.
+        """
+        require(offsets in get_args(Offsets), f"offsets is {offsets!r}. Use code-points or utf-16.")
+        fields = {key: value for key, value in asdict(self).items() if value is not None}
+        if offsets == "utf-16":
+            units = [0, *accumulate(1 + (character > "\uffff") for character in self.text)]
+            for part in (*fields.get("spans", ()), *fields.get("words", ())):
+                part.update(start=units[part["start"]], end=units[part["end"]])
+            fields["offsets"] = offsets
+        return fields
+
+    def abuse(self, task: Task) -> float:
+        """The probability of not being clean, or else of the label, if no label is clean."""
+        scores = self.scores[task.name]
+        if task.clean:
+            return task.abuse([scores[label] for label in task.labels])
+        return scores[self.labels[task.name]]
 
     def spans_of(self, task: str) -> tuple[Span, ...]:
         """The offsets that were marked for one task."""
         return tuple(Span(span.start, span.end) for span in self.spans or () if span.task == task)
+
+
+Outcome = tuple[InputRow, Result | None]
+"""A row with its result, which is `None` where the row has an error."""

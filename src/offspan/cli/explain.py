@@ -1,16 +1,25 @@
 """`offspan explain`: label comments, and find the words behind each label."""
 
-import offspan
-from offspan.cli.predicting import deliver, given_comments, prediction_parser
+from offspan.cli.predicting import prediction_parser, run
 
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
     parser = prediction_parser("explain", "Give each comment's labels, and the spans behind them.")
-    parser.add_argument("--method", choices=["ig", "lime"], help="by default, the model's own")
-    parser.add_argument("--all", action="store_true", help="give spans for clean comments too")
-    parser.add_argument("--words", action="store_true", help="add every word's scores")
+    spans = parser.add_argument_group("spans")
+    spans.add_argument(
+        "--method", help="ig, lime, occlusion or a class path; by default, the model's own"
+    )
+    spans.add_argument("--decoder", metavar="CLASS_PATH", help="in place of the method's own")
+    spans.add_argument("--all", action="store_true", help="give spans for clean comments too")
+    spans.add_argument("--words", action="store_true", help="add every word's scores")
     options = parser.parse_intermixed_args(arguments)
-    comments = given_comments(options)
-    model = offspan.load(options.model)
-    deliver(model.iter_explain(comments, options.method, options.all, options.words), options)
+    if options.words and not (options.format or options.output):
+        options.format = "jsonl"  # highlighted text has no place for them
+    run(
+        options,
+        lambda model, comments: model.iter_explain(
+            comments, options.method, options.all, options.words, decoder=options.decoder
+        ),
+        with_spans=True,
+    )

@@ -16,7 +16,7 @@ _TRAINING_COMMANDS = {
     "fit": "train a model from a config, and extract spans as it validates",
     "validate": "score a run on its validation set",
     "test": "score a run on its test set",
-    "predict": "write a run's test predictions in the shared task's format",
+    "predict": "write a run's test predictions, in its shared task's format",
 }
 _OTHER_COMMANDS = {
     "label": "label comments with a trained model",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import regex
 
-from offspan.corpora.tables import decode_lines, read_whole_file
+from offspan.corpora.tables.contents import decode_lines, read_whole_file
 from offspan.errors import require
 from offspan.schema import Comment, Span
 from offspan.text.offsets import clip_spans, words_inside

@@ -1,47 +1,69 @@
-"""Tables with a `text` column, and a `spans` column of code-point offsets such as `[4, 5, 6]`."""
+"""Tables with a column of comments and a column of spans."""
 
-import re
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from offspan.corpora.tables import RowError, Table, read_table
-from offspan.schema import Comment, Span
-from offspan.text.offsets import spans_from_offsets
+from offspan.corpora.columns import (
+    SPAN_NAMES,
+    CommentTable,
+    Layout,
+    read_comment_table,
+    usual_columns,
+)
+from offspan.corpora.span_cells import lists_spans, parse_spans
+from offspan.corpora.tables import RowError, open_table_file
+from offspan.errors import OffspanError, listing, require
+from offspan.schema import Comment
 
-SPAN_HEADER = ("text", "spans")
-
-_OFFSET_LIST = re.compile(r"\s*\[\s*(\d{1,9}\s*(,\s*\d{1,9}\s*)*)?\]\s*")
+_CELLS_TO_JUDGE_BY = 50
 
 
 def read_span_file(path: Path, task: str = "offensive") -> list[Comment]:
-    """The comments of a span file, numbered from 0, with their spans as given and no label."""
-    return span_comments(read_table(path, SPAN_HEADER), task)
+    """The comments of a span file, with their spans as given and no label."""
+    return span_comments(read_comment_table(open_table_file(path), Layout()), task)
 
 
-def span_comments(table: Table, task: str) -> list[Comment]:
+def span_comments(table: CommentTable, task: str) -> list[Comment]:
     """One comment for each row of a table of texts and spans."""
-    text, spans = table.column("text"), table.column("spans")
+    table, column = find_spans(table)
+    comments = []
+    for row, identifier, text in zip(table.table.rows, table.ids(), table.texts(), strict=True):
+        try:
+            spans = parse_spans(row.cells[column], text)
+        except OffspanError as error:
+            raise RowError(table.source, row.line, str(error)) from error
+        comments.append(Comment(identifier, text, spans={task: spans}))
+    return comments
+
+
+def find_spans(table: CommentTable) -> tuple[CommentTable, int]:
+    """The table with its text column settled, and its column of spans."""
+    text, columns = table.text_column(), span_columns(table)
+    require(
+        len(columns) == 1,
+        f"{table.source}: found {'several columns' if columns else 'no column'} of spans among "
+        f"{listing(table.table.names)}. Name one spans, or pass {table.layout.flags}span_column.",
+    )
+    (spans,) = columns
     # DOSA's training file names its two columns in the wrong order.
-    if _holds_offsets(table, text) and not _holds_offsets(table, spans):
-        text, spans = spans, text
-    return [
-        Comment(
-            id=str(number),
-            text=row.cells[text],
-            spans={task: parse_offsets(row.cells[spans], table.source, row.line)},
-        )
-        for number, row in enumerate(table.rows)
+    if holds_spans(table, text) and not any(map(lists_spans, table.cells(spans)[:1])):
+        return replace(table, layout=replace(table.layout, text=spans + 1)), text
+    return table, spans
+
+
+def span_columns(table: CommentTable) -> list[int]:
+    """The columns that could hold the spans, by their name or else by their cells."""
+    if table.layout.spans is not None:
+        return [table.index(table.layout.spans)]
+    header = table.table.header
+    return usual_columns(header, SPAN_NAMES) or [
+        column for column in range(len(header)) if holds_spans(table, column)
     ]
 
 
-def parse_offsets(cell: str, source: str, line: int) -> tuple[Span, ...]:
-    """The spans that a list of offsets covers."""
-    if not _OFFSET_LIST.fullmatch(cell):
-        problem = f"{cell[:40]!r} is not a list of offsets. Write [4, 5, 6], or [] for no span."
-        raise RowError(source, line, problem)
-    return spans_from_offsets(map(int, re.findall(r"\d+", cell)))
-
-
-def _holds_offsets(table: Table, column: int) -> bool:
+def holds_spans(table: CommentTable, column: int) -> bool:
     """Whether most cells do, so that one bad row is blamed rather than the whole column."""
-    lists = sum(bool(_OFFSET_LIST.fullmatch(row.cells[column])) for row in table.rows)
-    return 2 * lists > len(table.rows)
+    cells = (row.cells[column] for row in table.table.rows)
+    filled = list(islice((cell for cell in cells if cell.strip("[] ")), _CELLS_TO_JUDGE_BY))
+    return 2 * sum(map(lists_spans, filled)) > len(filled)

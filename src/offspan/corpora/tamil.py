@@ -5,7 +5,7 @@ from typing import Literal
 
 from offspan.corpora.sources import corpus_file
 from offspan.corpora.span_files import read_span_file
-from offspan.corpora.tables import RowError, Table, fold_name, read_headerless_table, read_table
+from offspan.corpora.tables import RowError, Table, fold_name, open_table_file, read_table
 from offspan.schema import Comment, Task
 
 OFFENSIVE = Task("offensive", ("NOT", "OFF"), clean=("NOT",))
@@ -26,8 +26,7 @@ def read_labelled(split: Literal["train", "val", "test"]) -> list[Comment]:
     """
     path = corpus_file(_LABEL_FILES[split])
     if split == "val":
-        table = read_headerless_table(path, ("text", "labels", "sentiment"))
-        return _labelled_comments(table, "text", "labels")
+        return _labelled_comments(open_table_file(path).by_shape(header=False).checked(), "1", "2")
     # The training file's header looks like a row: it numbers its columns.
     header = ("0", "1") if split == "train" else ("text", "labels")
     return _labelled_comments(read_table(path, header), *header)

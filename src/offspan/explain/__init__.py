@@ -1,1 +1,5 @@
 """Explainers score the words of a comment, and decoders turn the scores into spans."""
+
+from offspan.explain.protocols import Decoder, Explainer, WordScores
+
+__all__ = ["Decoder", "Explainer", "WordScores"]

@@ -4,11 +4,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from offspan.errors import require
 from offspan.explain.methods import Method
 from offspan.explain.readings import Reading
 from offspan.models.classifier import Classifier
 from offspan.schema import FoundSpan, Result, ScoredWord, Span, Task
-from offspan.text.offsets import merge_spans
+from offspan.text.offsets import clip_spans
 from offspan.text.words import Word, split_words
 
 
@@ -38,7 +39,7 @@ def explain(
     found: list[FoundSpan] = []
     scores: dict[str, dict[Word, float]] = {}
     errors: dict[str, list[float]] = {}
-    for task in (task for task in classifier.tasks if task.clean):
+    for task in (task for task in reading.tasks if task.clean):
         windows = [
             window
             for window in reading.windows
@@ -49,17 +50,23 @@ def explain(
         explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
         spans: list[Span] = []
         scores[task.name] = {}
+        require(
+            [len(each.values) for each in explained] == [len(each.passage) for each in windows],
+            f"{type(method.explainer).__name__} must give one score for each word of each passage.",
+        )
         for window, word_scores in zip(windows, explained, strict=True):
-            scores[task.name].update(zip(window.passage.words, word_scores.values, strict=True))
+            scores[task.name].update(
+                zip(window.passage.words, map(float, word_scores.values), strict=True)
+            )
             if all_spans or window.is_flagged(task):
                 spans += method.decoder.decode(window.passage.words, word_scores)
-        found += _describe(text, task, merge_spans(spans), scores[task.name])
+        found += _describe(text, task, clip_spans(spans, text), scores[task.name])
         errors[task.name] = [
             each.completeness_error for each in explained if each.completeness_error is not None
         ]
-    result = replace(reading.result(classifier.tasks), spans=found)
+    result = replace(reading.result(), spans=found)
     if words:
-        result = replace(result, words=[_scored(word, scores) for word in split_words(text)])
+        result = replace(result, words=_scored_words(reading, scores))
     return Explanation(result, errors)
 
 
@@ -71,10 +78,19 @@ def _describe(
     for span in spans:
         first = bisect_left(words, span.start + 1, key=lambda word: word.end)
         last = bisect_left(words, span.end, key=lambda word: word.start)
-        score = max(scores[word] for word in words[first:last])
+        score = max((scores[word] for word in words[first:last]), default=0.0)
         yield FoundSpan(task.name, span.start, span.end, text[span.start : span.end], score)
 
 
-def _scored(word: Word, scores: Mapping[str, Mapping[Word, float]]) -> ScoredWord:
-    by_task = {task: by_word.get(word, 0.0) for task, by_word in scores.items()}
-    return ScoredWord(word.start, word.end, by_task)
+def _scored_words(reading: Reading, scores: Mapping[str, Mapping[Word, float]]) -> list[ScoredWord]:
+    """Every word. One that was too long for a window has the highest score of its pieces."""
+    words = split_words(reading.comment.text)
+    found: list[dict[str, float]] = [{} for _ in words]
+    for task, by_piece in scores.items():
+        for piece, score in by_piece.items():
+            own = found[bisect_left(words, piece.end, key=lambda word: word.end)]
+            own[task] = max(score, own.get(task, score))
+    return [
+        ScoredWord(word.start, word.end, dict.fromkeys(scores, 0.0) | own)
+        for word, own in zip(words, found, strict=True)
+    ]

@@ -1,24 +1,20 @@
 """LIME (Ribeiro et al., 2016), through the `lime` package."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from offspan.errors import require
-from offspan.explain.merging import Merge, merge_attributions, targets_to_explain
+from offspan.explain.merging import Merge, merge_attributions
+from offspan.explain.occlusion import MaskedScorer, masked_scorer, occlude
 from offspan.explain.protocols import WordScores
-from offspan.models.batches import TokenBatch
 from offspan.models.classifier import Classifier
-from offspan.models.inference import score_rows
 from offspan.models.tokenizer import Passage
 from offspan.schema import Task
 
 _SHOWN, _HIDDEN = "w", "_"
-
-# From which words each sample hides, to its (samples, targets) probabilities.
-_Scorer = Callable[[Sequence[Sequence[bool]]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -44,19 +40,12 @@ class Lime:
         return [self._word_scores(classifier, passage, task) for passage in passages]
 
     def _word_scores(self, classifier: Classifier, passage: Passage, task: Task) -> WordScores:
-        def targets(batch: TokenBatch) -> Tensor:
-            outputs = classifier.targets(classifier.embed(batch.ids), batch.mask, task)
-            return targets_to_explain(outputs, self.merge)
-
-        def score(samples: Sequence[Sequence[bool]]) -> Tensor:
-            rows = [classifier.tokenizer.hide(passage, hidden) for hidden in samples]
-            return score_rows(classifier, rows, targets)
-
+        score = masked_scorer(classifier, passage, task, self.merge)
         # With one or two words nearly every sample is far from the comment, and weights mislead.
-        weigh = self._fit if len(passage) > 2 else _occlude
+        weigh = self._fit if len(passage) > 2 else occlude
         return WordScores(merge_attributions(weigh(score, len(passage)), self.merge))
 
-    def _fit(self, score: _Scorer, words: int) -> Tensor:
+    def _fit(self, score: MaskedScorer, words: int) -> Tensor:
         from lime.lime_text import LimeTextExplainer
 
         explainer = LimeTextExplainer(
@@ -78,8 +67,3 @@ class Lime:
         return torch.tensor(
             [[weight for _, weight in sorted(explanation.local_exp[t])] for t in targets]
         )
-
-
-def _occlude(score: _Scorer, words: int) -> Tensor:
-    scores = score([[word == hidden for word in range(words)] for hidden in range(-1, words)])
-    return (scores[0] - scores[1:]).T

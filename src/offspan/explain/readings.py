@@ -27,18 +27,24 @@ class Window:
 
 @dataclass(frozen=True)
 class Reading:
-    """A comment's windows, in order. Most comments have one."""
+    """A comment's windows, in order. Most comments have one.
+
+    Attributes:
+        tasks: The classifier's tasks, with the thresholds that apply.
+    """
 
     comment: Comment
     windows: tuple[Window, ...]
+    tasks: tuple[Task, ...]
 
     def worst(self, task: Task) -> Window:
         """The window that speaks for the comment: abuse anywhere makes it abusive."""
         return max(self.windows, key=lambda window: (window.is_flagged(task), window.abuse(task)))
 
-    def result(self, tasks: Sequence[Task]) -> Result:
+    def result(self) -> Result:
         """The comment's labels and scores."""
-        return labelled(self.comment, tasks, {t.name: self._probabilities(t) for t in tasks})
+        probabilities = {task.name: self._probabilities(task) for task in self.tasks}
+        return labelled(self.comment, self.tasks, probabilities)
 
     def _probabilities(self, task: Task) -> list[float]:
         if task.clean:
@@ -47,14 +53,16 @@ class Reading:
         return [fmean(column) for column in zip(*rows, strict=True)]
 
 
-def read(classifier: Classifier, comments: Sequence[Comment]) -> list[Reading]:
-    """Classify every window of every comment."""
+def read(
+    classifier: Classifier, comments: Sequence[Comment], tasks: tuple[Task, ...] = ()
+) -> list[Reading]:
+    """Classify every window of every comment. `tasks` may give other thresholds."""
     tokenizer = classifier.tokenizer
     passages = [tokenizer.windows(p) for p in tokenizer.passages(c.text for c in comments)]
     flat = [passage for group in passages for passage in group]
     windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
     return [
-        Reading(comment, tuple(islice(windows, len(group))))
+        Reading(comment, tuple(islice(windows, len(group))), tasks or classifier.tasks)
         for comment, group in zip(comments, passages, strict=True)
     ]
 

@@ -11,6 +11,7 @@ from torchmetrics.classification import MulticlassConfusionMatrix, MulticlassF1S
 
 from offspan.models.batches import MISSING
 from offspan.schema import Task
+from offspan.scoring.labels import label_details
 
 
 class InstanceF1(Metric):
@@ -38,7 +39,7 @@ class InstanceF1(Metric):
 
 
 class LabelScores(nn.Module):
-    """Instance F1, and micro F1, macro F1 and a confusion matrix for each task.
+    """Instance F1, and for each task micro F1, macro F1, a confusion matrix and its details.
 
     The overall micro and macro F1 are means over the tasks.
     """
@@ -57,22 +58,26 @@ class LabelScores(nn.Module):
         self.instance_f1.update(self._stack(predicted), self._stack(gold))
 
     def compute(self) -> dict[str, Tensor]:
-        """Flat scores. `confusion/TASK/GOLD/PREDICTED` is a share of the comments."""
+        """Flat scores. `confusion/TASK/GOLD/PREDICTED` is a share of the comments.
+
+        A task that had no gold label is left out.
+        """
         scores = {"instance_f1": self.instance_f1.compute()}
-        for task, metrics in zip(self.tasks, self._by_task, strict=True):
-            values = metrics.compute()
+        computed = zip(self.tasks, (metrics.compute() for metrics in self._by_task), strict=True)
+        scored = [(task, values) for task, values in computed if values["confusion"].any()]
+        for task, values in scored:
             for average in ("micro_f1", "macro_f1"):
                 scores[f"{average}/{task.name}"] = values[average]
-                scores[average] = scores.get(average, 0) + values[average] / len(self.tasks)
-            cells = zip(product(task.labels, repeat=2), values["confusion"].flatten(), strict=True)
-            for (gold, predicted), share in cells:
+                scores[average] = scores.get(average, 0) + values[average] / len(scored)
+            counts = values["confusion"]
+            shares = (counts / counts.sum()).flatten()
+            for (gold, predicted), share in zip(
+                product(task.labels, repeat=2), shares, strict=True
+            ):
                 scores[f"confusion/{task.name}/{gold}/{predicted}"] = share
+            for name, detail in label_details(task, counts.tolist()).items():
+                scores[name] = shares.new_tensor(detail)
         return scores
-
-    def reset(self) -> None:
-        self.instance_f1.reset()
-        for metrics in self._by_task:
-            metrics.reset()
 
     def _stack(self, labels: Mapping[str, Tensor]) -> Tensor:
         return torch.stack([labels[task.name] for task in self.tasks], dim=1)
@@ -83,7 +88,7 @@ def _task_metrics(labels: int) -> MetricCollection:
         {
             "micro_f1": MulticlassF1Score(labels, average="micro", ignore_index=MISSING),
             "macro_f1": MulticlassF1Score(labels, average="macro", ignore_index=MISSING),
-            "confusion": MulticlassConfusionMatrix(labels, ignore_index=MISSING, normalize="all"),
+            "confusion": MulticlassConfusionMatrix(labels, ignore_index=MISSING),
         },
         compute_groups=False,
     )

@@ -1,7 +1,7 @@
 """The classifier: an encoder with a pooler and a head for each task."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 import torch
@@ -12,7 +12,7 @@ from offspan.models.batches import TokenBatch
 from offspan.models.embeddings import PartlyTrainedEmbedding
 from offspan.models.encoder import load_encoder, longest_input
 from offspan.models.heads import HEADS, Head
-from offspan.models.poolers import POOLERS
+from offspan.models.poolers import new_pooler
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
@@ -67,10 +67,11 @@ class EncoderClassifier(nn.Module):
             pretrained_tokenizer, architecture.max_tokens, architecture.cleaning
         )
         width = self.encoder.config.hidden_size
-        new_head, new_pooler = HEADS[architecture.head], POOLERS[architecture.pooler]
+        new_head = HEADS[architecture.head]
         # A list, since a user's task name need not be a valid module name.
         self.heads = nn.ModuleList(
-            new_head(task, new_pooler(width), width, architecture.dropout) for task in self.tasks
+            new_head(task, new_pooler(architecture.pooler, width), width, architecture.dropout)
+            for task in self.tasks
         )
 
     @property
@@ -78,7 +79,12 @@ class EncoderClassifier(nn.Module):
         return next(self.parameters()).device
 
     def head(self, task: Task) -> Head:
-        return cast(Head, self.heads[self.tasks.index(task)])
+        return cast(Head, self.heads[[each.name for each in self.tasks].index(task.name)])
+
+    def set_thresholds(self, thresholds: Mapping[str, float | None]) -> None:
+        """Flag at these probabilities from now on. Other tasks take the likeliest label."""
+        self.tasks = tuple(replace(t, threshold=thresholds.get(t.name)) for t in self.tasks)
+        self.architecture = replace(self.architecture, tasks=self.tasks)
 
     def forward(self, batch: TokenBatch) -> dict[str, Tensor]:
         """Each task's logits."""
@@ -86,7 +92,10 @@ class EncoderClassifier(nn.Module):
         return {task.name: self.head(task)(states, batch.mask) for task in self.tasks}
 
     def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
-        logits = self(batch)
+        return self.probabilities_of(self(batch))
+
+    def probabilities_of(self, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """What `forward`'s logits mean."""
         return {t.name: self.head(t).log_probabilities(logits[t.name]).exp() for t in self.tasks}
 
     def embed(self, ids: Tensor) -> Tensor:

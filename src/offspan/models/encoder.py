@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pickle import UnpicklingError
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -13,32 +15,48 @@ from offspan.errors import OffspanError, first_line, require
 
 def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The encoder, in float32, and its tokenizer, from a folder or a name on the hub."""
+    encoder, tokenizer = load_pretrained(AutoModel, name, "encoder")
+    if hasattr(encoder, "pooler"):
+        encoder.pooler = None  # never used, and DDP fails on parameters without a gradient
+    return encoder, tokenizer
+
+
+def load_pretrained(
+    auto: Any, name: str, kind: str
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """What one of transformers' `AutoModel` classes loads, if it is whole, and its tokenizer."""
     try:
         with quiet_transformers():
-            encoder, report = AutoModel.from_pretrained(
+            model, report = auto.from_pretrained(
                 name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (
+        OSError,
+        ValueError,
+        RuntimeError,
+        ImportError,
+        SafetensorError,
+        UnpicklingError,
+    ) as error:
         raise OffspanError(
-            f"Cannot load the encoder {name}: {first_line(error)}\n"
-            "An encoder is a model on huggingface.co or a folder that holds one. "
+            f"Cannot load the {kind} {name}: {first_line(error)}\n"
+            "It must be a model on huggingface.co or a folder that holds one. "
             "Check the name, the files and the network."
         ) from error
     require(
-        not encoder.config.is_encoder_decoder,
+        not model.config.is_encoder_decoder,
         f"{name} is an encoder-decoder. Use an encoder such as BERT or XLM-R.",
     )
     # transformers fills gaps with random weights and an empty vocabulary, and only warns.
     missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
-    require(not missing, f"{name} lacks weights, such as {missing[:1]}. Get it again.")
+    fix = "Get it again." if auto is AutoModel else "Use a trained sequence classifier."
+    require(not missing, f"{name} lacks weights, such as {missing[:1]}. {fix}")
     require(
         len(tokenizer) > len(tokenizer.all_special_ids),
         f"{name} lacks its tokenizer files. Get it again, or save the tokenizer there.",
     )
-    if hasattr(encoder, "pooler"):
-        encoder.pooler = None  # never used, and DDP fails on parameters without a gradient
-    return encoder, tokenizer
+    return model, tokenizer
 
 
 def longest_input(encoder: PreTrainedModel) -> int | None:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from offspan import plugins
 from offspan.errors import OffspanError, first_line, require
 from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.schema import Task
@@ -44,8 +45,21 @@ def save_folder(folder: Path, classifier: EncoderClassifier, spans: Mapping[str,
     shutil.rmtree(former, ignore_errors=True)
 
 
-def load_folder(folder: Path) -> tuple[EncoderClassifier, dict[str, Any]]:
-    """The classifier, ready for inference, and the `spans` that were saved with it."""
+def is_foreign(folder: Path) -> bool:
+    """Whether a folder holds a Hugging Face model that offspan did not write."""
+    ours = any((folder / name).exists() for name in (SETTINGS_FILE, HEADS_FILE))
+    return not ours and (folder / "config.json").is_file()
+
+
+def load_folder(
+    folder: Path, allowed: Collection[str] = ()
+) -> tuple[EncoderClassifier, dict[str, Any]]:
+    """The classifier, ready for inference, and the `spans` that were saved with it.
+
+    Args:
+        allowed: The outside classes or packages that its pooler may come from.
+    """
+    require(folder.exists(), f"There is no folder {folder}. Pass the model/ folder of a run.")
     if not (folder / SETTINGS_FILE).is_file():
         inner = folder / "model"
         fix = f"Pass {inner}." if inner.is_dir() else "Pass the model/ folder of a finished run."
@@ -59,10 +73,21 @@ def load_folder(folder: Path) -> tuple[EncoderClassifier, dict[str, Any]]:
             f"{FORMAT_VERSION}. Upgrade offspan.",
         )
         (folder / ENCODER_FILE).stat()  # without it transformers would look for a pickle
-        classifier = EncoderClassifier(str(folder), _architecture(settings))
+        architecture = _architecture(settings)
+        if plugins.is_class_path(architecture.pooler):
+            plugins.require_allowed(architecture.pooler, allowed)
+        classifier = EncoderClassifier(str(folder), architecture)
         classifier.heads.load_state_dict(load_file(folder / HEADS_FILE))
         return classifier.eval(), settings["spans"]
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
         raise damaged(folder, error) from error
 
 
@@ -74,13 +99,17 @@ def damaged(folder: Path, error: Exception) -> OffspanError:
 
 def _architecture(settings: Mapping[str, Any]) -> Architecture:
     return Architecture(
-        tasks=tuple(
-            Task(task["name"], tuple(task["labels"]), tuple(task["clean"]), task["threshold"])
-            for task in settings["tasks"]
-        ),
+        tasks=tuple(map(_task, settings["tasks"])),
         head=settings["head"],
         pooler=settings["pooler"],
         dropout=settings["dropout"],
         max_tokens=settings["max_tokens"],
         cleaning=Cleaning(**settings["cleaning"]),
     )
+
+
+def _task(stored: Mapping[str, Any]) -> Task:
+    labels, clean, threshold = tuple(stored["labels"]), tuple(stored["clean"]), stored["threshold"]
+    if not set(clean) < set(labels):
+        raise ValueError(f"the clean labels of {stored['name']} are not some of its labels")
+    return Task(stored["name"], labels, clean, None if threshold is None else float(threshold))

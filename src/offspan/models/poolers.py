@@ -1,12 +1,13 @@
 """Turning a comment's token states into one vector."""
 
 from collections.abc import Callable
-from typing import Literal, Protocol
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-PoolerName = Literal["first", "mean", "attention"]
+from offspan import plugins
+from offspan.errors import require
 
 
 class Pooler(Protocol):
@@ -53,6 +54,18 @@ POOLERS: dict[str, Callable[[int], nn.Module]] = {
     "mean": lambda width: MeanPooler(),
     "attention": AttentionPooler,
 }
+
+
+def new_pooler(name: str, width: int) -> nn.Module:
+    """One of ours by its name, or a researcher's by its class path."""
+    if name in POOLERS:
+        return POOLERS[name](width)
+    require(
+        plugins.is_class_path(name),
+        f"There is no pooler {name!r}. Choose from {', '.join(POOLERS)}, or give a class path.",
+    )
+    pooler: nn.Module = plugins.build(name, "forward", width)
+    return pooler
 
 
 def glorot_linear(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:

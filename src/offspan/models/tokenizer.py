@@ -10,12 +10,12 @@ from transformers import PreTrainedTokenizerBase
 from offspan.errors import OffspanError, require
 from offspan.models.batches import TokenBatch
 from offspan.text.cleaning import Cleaning
-from offspan.text.words import Word, split_words
+from offspan.text.words import Word, halves, split_words
 
 Tokens = tuple[int, ...]
 
 _TEXTS_AT_ONCE = 512
-_CACHED_WORDS = 200_000
+_CACHED_CHARACTERS = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,15 @@ class WordTokenizer:
 
     Args:
         max_tokens: The longest row that the model reads, start and end tokens included.
+        space_first: Put a space before a text's first word too, as offspan's own training does.
     """
 
     def __init__(
-        self, pretrained: PreTrainedTokenizerBase, max_tokens: int, cleaning: Cleaning
+        self,
+        pretrained: PreTrainedTokenizerBase,
+        max_tokens: int,
+        cleaning: Cleaning,
+        space_first: bool = True,
     ) -> None:
         if pretrained.pad_token_id is None:
             raise OffspanError(
@@ -52,6 +57,7 @@ class WordTokenizer:
         self.pretrained = pretrained
         self.max_tokens = max_tokens
         self.cleaning = cleaning
+        self.space_first = space_first
         self.pad_id: int = pretrained.pad_token_id
         stand_ins = (pretrained.mask_token_id, pretrained.unk_token_id, self.pad_id)
         self.mask_id: int = next(token for token in stand_ins if token is not None)
@@ -60,6 +66,7 @@ class WordTokenizer:
         require(self.room > 0, f"max_tokens {max_tokens} leaves no room for words. Raise it.")
         self._special = set(pretrained.all_special_ids) - {pretrained.unk_token_id}
         self._cache: dict[str, Tokens] = {}
+        self._cached_characters = 0
 
     def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
         """Each text's words and tokens, however long it is."""
@@ -67,8 +74,11 @@ class WordTokenizer:
         while chunk := [split_words(text) for text in islice(remaining, _TEXTS_AT_ONCE)]:
             tokens = self._look_up({word.text for words in chunk for word in words})
             for words in chunk:
-                read = tuple(word for word in words if tokens[word.text])
-                yield Passage(read, tuple(tokens[word.text] for word in read))
+                pieces = [piece for word in words for piece in self._fit(word, tokens[word.text])]
+                if pieces and not self.space_first and not pieces[0][0].start:
+                    (bare,) = self._tokenize([pieces[0][0].text], before="")
+                    pieces[:1] = self._fit(pieces[0][0], bare)
+                yield Passage(tuple(word for word, _ in pieces), tuple(ids for _, ids in pieces))
 
     def windows(self, passage: Passage) -> list[Passage]:
         """Runs of whole words that each fit the model, and overlap by up to a quarter."""
@@ -98,21 +108,30 @@ class WordTokenizer:
         lengths = torch.tensor([max(1, len(row)) for row in whole])
         return TokenBatch(ids, (torch.arange(width) < lengths[:, None]).long())
 
+    def _fit(self, word: Word, tokens: Tokens) -> list[tuple[Word, Tokens]]:
+        """A word with its tokens. One that overfills a window, as Thai may, comes in pieces."""
+        if len(tokens) <= self.room or len(word.text) == 1:
+            return [(word, tokens[: self.room])] if tokens else []
+        parts = halves(word)
+        encoded = self._tokenize([self.cleaning(part.text) for part in parts])
+        return [piece for pair in zip(parts, encoded, strict=True) for piece in self._fit(*pair)]
+
     def _look_up(self, words: set[str]) -> dict[str, Tokens]:
         cache = self._cache
         new = [word for word in words if word not in cache]
         cache.update(zip(new, self._tokenize([self.cleaning(word) for word in new]), strict=True))
-        if len(cache) > _CACHED_WORDS:
-            self._cache = {}
+        self._cached_characters += sum(map(len, new))
+        if self._cached_characters > _CACHED_CHARACTERS:
+            self._cache, self._cached_characters = {}, 0
         return cache
 
-    def _tokenize(self, words: list[str]) -> Iterator[Tokens]:
+    def _tokenize(self, words: list[str], before: str = " ") -> Iterator[Tokens]:
         # Byte-level tokenizers mark the start of a word by the space before it.
-        for word, ids in zip(words, self._encode([f" {word}" for word in words]), strict=True):
+        for word, ids in zip(words, self._encode([before + word for word in words]), strict=True):
             if not self._special.isdisjoint(ids):
                 # A literal `<mask>` or `</s>` is the user's text, so spell it out.
                 ids = list(chain.from_iterable(self._encode(list(word))))
-            yield tuple(ids[: self.room]) if word else ()
+            yield tuple(ids) if word else ()
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         if not texts:

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 
-import jinja2
-
-from offspan.output.highlights import split_at_spans, visible
+from offspan.output.highlights import split_at_spans
+from offspan.output.html import template
 from offspan.output.tables import score_rows
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.spans import char_f1
@@ -72,7 +70,7 @@ def render_page(
         for i, comment in enumerate(comments)
     ]
     readings = [reading for card in cards for reading in card.readings]
-    return _template().render(
+    return template("run.html.jinja").render(
         title=title,
         notes=notes,
         tables=[(name, list(columns), score_rows(columns)) for name, columns in scores.items()],
@@ -106,21 +104,3 @@ def _reading(method: str, task: Task, comment: Comment, result: Result) -> _Read
     predicted, gold = result.spans_of(task.name), comment.spans.get(task.name)
     pieces = split_at_spans(comment.text, predicted, gold or ())
     return _Reading(method, task.name, pieces, None if gold is None else char_f1(predicted, gold))
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True,
-        finalize=_displayable,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    source = files("offspan.output").joinpath("page.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(source)
-
-
-def _displayable(value: object) -> str:
-    """Runs on every value in the template: autoescape lets controls and bidi overrides through."""
-    return visible(str(value), keep="\r\n\t")

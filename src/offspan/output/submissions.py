@@ -1,13 +1,14 @@
-"""Predictions in the formats of the two shared tasks."""
+"""Predictions in the formats of the shared tasks."""
 
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TextIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from offspan.errors import OffspanError
-from offspan.output.files import replacing
-from offspan.schema import Result, Span
+from offspan.output.files import replacing, replacing_text
+from offspan.schema import Offsets, Outcome, Result, Span
 from offspan.text.offsets import offsets_of
 
 _COMMA_TASK_ORDER = ("aggression", "gender", "communal")
@@ -30,6 +31,13 @@ def write_span_submission(path: Path, results: Sequence[Result]) -> None:
     _write_tsv(path, ("text", "spans"), [(result.text, _offset_list(result)) for result in results])
 
 
+def write_semeval_lines(outcomes: Iterable[Outcome], stream: TextIO, offsets: Offsets) -> None:
+    """Write SemEval-2021's `index<TAB>[offsets]`. A row with an error has no offsets."""
+    for index, (_, result) in enumerate(outcomes):
+        stream.write(f"{index}\t{_offset_list(result, offsets) if result else []}\n")
+        stream.flush()
+
+
 def _label_triple(result: Result) -> str:
     if missing := [task for task in _COMMA_TASK_ORDER if task not in result.labels]:
         raise OffspanError(
@@ -39,11 +47,12 @@ def _label_triple(result: Result) -> str:
     return f"({','.join(result.labels[task] for task in _COMMA_TASK_ORDER)})"
 
 
-def _offset_list(result: Result) -> str:
-    return str(sorted(offsets_of(Span(span.start, span.end) for span in result.spans or ())))
+def _offset_list(result: Result, offsets: Offsets = "code-points") -> str:
+    spans = result.to_dict(offsets).get("spans", ())
+    return str(sorted(offsets_of(Span(span["start"], span["end"]) for span in spans)))
 
 
 def _write_tsv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+    with replacing_text(path) as stream:
         # The dialect's own "\r\n" stays: with "\n", Python 3.11 leaves a lone "\r" unquoted.
         csv.writer(stream, dialect="excel-tab").writerows([header, *rows])

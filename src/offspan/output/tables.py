@@ -1,6 +1,10 @@
 """The rows of a score table, for the terminal and the page alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from offspan.schema import Task
+
+Columns = dict[str, dict[str, float]]
 
 # In the order of a table's rows.
 _MEASURE_NAMES = {
@@ -19,7 +23,30 @@ _MEASURE_NAMES = {
     "instance_f1": "Instance F1",
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
+    "false_alarm_rate": "False alarms",
+    "detection_rate": "Abuse caught",
+    "threshold": "Threshold",
 }
+_LABEL_ROW = "label:"
+
+
+def label_tables(
+    title: str, systems: Mapping[str, Mapping[str, float]], tasks: Sequence[Task]
+) -> dict[str, Columns]:
+    """Under their titles, a summary of the label scores and a table of each task's labels.
+
+    Args:
+        systems: The flat scores of the model, which comes first, and of the baselines.
+    """
+    rows = {} if len(tasks) == 1 else {m: m for m in ("instance_f1", "micro_f1", "macro_f1")}
+    for measure in ("micro_f1", "macro_f1", "false_alarm_rate", "detection_rate", "threshold"):
+        keys = [f"{measure}/{task.name}" for task in tasks]
+        rows |= {measure: keys[0]} if len(tasks) == 1 else {key: key for key in keys}
+    tables = {title: {name: _pick(scores, rows) for name, scores in systems.items()}}
+    model, majority = next(iter(systems.values())), systems.get("majority", {})
+    tables |= {f"Each label of {task.name}": _each_label(task, model, majority) for task in tasks}
+    filled = {name: {s: c for s, c in table.items() if c} for name, table in tables.items()}
+    return {name: table for name, table in filled.items() if table}
 
 
 def score_rows(
@@ -42,7 +69,27 @@ def score_rows(
     ]
 
 
+def _each_label(task: Task, model: Mapping[str, float], majority: Mapping[str, float]) -> Columns:
+    def column(scores: Mapping[str, float], measure: str) -> dict[str, float]:
+        keys = {_LABEL_ROW + label: f"{measure}/{task.name}/{label}" for label in task.labels}
+        return _pick(scores, keys)
+
+    return {
+        "comments": {row: round(count) for row, count in column(model, "count").items()},
+        "precision": column(model, "precision"),
+        "recall": column(model, "recall"),
+        "majority precision": column(majority, "precision"),
+        "majority recall": column(majority, "recall"),
+    }
+
+
+def _pick(scores: Mapping[str, float], keys: Mapping[str, str]) -> dict[str, float]:
+    return {row: scores[key] for row, key in keys.items() if key in scores}
+
+
 def _measure_name(key: str) -> str:
+    if key.startswith(_LABEL_ROW):
+        return key.removeprefix(_LABEL_ROW)
     measure, _, task = key.partition("/")
     name = _MEASURE_NAMES.get(measure, measure)
     return f"{name}, {task}" if task else name
@@ -55,4 +102,6 @@ def _measure_rank(key: str) -> int:
 
 
 def _format_score(score: float | None) -> str:
+    if isinstance(score, int):
+        return f"{score:,}"
     return "-" if score is None else f"{score:z.3f}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import cycle
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -12,7 +12,7 @@ from rich.text import Text
 
 from offspan.output.highlights import split_at_spans, visible
 from offspan.output.tables import score_rows
-from offspan.schema import Result
+from offspan.schema import Outcome, Result
 
 _TASK_STYLES = ("bold red", "bold magenta", "bold cyan", "bold yellow", "bold green")
 
@@ -20,8 +20,8 @@ _TASK_STYLES = ("bold red", "bold magenta", "bold cyan", "bold yellow", "bold gr
 class _LiteralConsole(Console):
     """A console that prints a string as it is, whatever markup or escape codes it holds."""
 
-    def __init__(self, *, stderr: bool = False) -> None:
-        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
+    def __init__(self, *, stderr: bool = False, file: TextIO | None = None) -> None:
+        super().__init__(stderr=stderr, file=file, markup=False, emoji=False, highlight=False)
 
     def render_str(self, text: str, **options: Any) -> Text:
         return super().render_str(visible(text, keep="\n\t"), **options)
@@ -54,15 +54,17 @@ def print_scores(
     console.line()
 
 
-def print_highlighted(results: Iterable[Result]) -> None:
+def print_highlighted(outcomes: Iterable[Outcome], stream: TextIO) -> None:
     """Print each comment under its labels, with its spans in colour and in ⟦brackets⟧.
 
     Spans of different tasks may overlap, so each task that has any gets a line of its own.
     """
-    console = _LiteralConsole()
-    for result in results:
+    console = _LiteralConsole(file=stream)
+    for row, result in outcomes:
+        failure = Text(visible(f"#{row.id}  error: {row.error}"), "yellow")
+        lines = [_heading(result), *_comment_lines(result)] if result else [failure]
         # The terminal does the wrapping: rich would break a long word inside a grapheme.
-        console.print(_heading(result), *_comment_lines(result), sep="\n", soft_wrap=True)
+        console.print(*lines, sep="\n", soft_wrap=True)
         console.line()
 
 

@@ -2,9 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from statistics import fmean
+from typing import Any
 
 from offspan.schema import Task
+
+LABEL_MEASURES = (
+    *("instance_f1", "micro_f1", "macro_f1", "precision", "recall", "false_alarm_rate"),
+    *("detection_rate", "threshold", "count", "confusion"),
+)
 
 
 def label_scores(
@@ -19,8 +26,9 @@ def label_scores(
 
     Returns:
         `instance_f1`, the share of comments with every label right; `micro_f1/<task>`, which is
-        accuracy; `macro_f1/<task>`, over the labels that occur on either side; and `micro_f1` and
-        `macro_f1`, the means over tasks. Nothing, if there is no gold label.
+        accuracy; `macro_f1/<task>`, over the labels that occur on either side; `micro_f1` and
+        `macro_f1`, the means over tasks; and each task's `label_details`. Nothing, if there is
+        no gold label.
     """
     matrices = {task.name: confusion(task, gold, predicted) for task in tasks}
     matrices = {name: matrix for name, matrix in matrices.items() if any(map(any, matrix))}
@@ -32,13 +40,38 @@ def label_scores(
     ]
     micro = {f"micro_f1/{name}": _accuracy(matrix) for name, matrix in matrices.items()}
     macro = {f"macro_f1/{name}": _macro_f1(matrix) for name, matrix in matrices.items()}
+    details = [label_details(task, matrices[task.name]) for task in tasks if task.name in matrices]
     return {
         "instance_f1": fmean(all(verdict) for verdict in verdicts if verdict),
         "micro_f1": fmean(micro.values()),
         "macro_f1": fmean(macro.values()),
         **micro,
         **macro,
+        **{name: score for each in details for name, score in each.items()},
     }
+
+
+def label_details(task: Task, matrix: Sequence[Sequence[int]]) -> dict[str, float]:
+    """What a task's `confusion` says about each label, and about flagging.
+
+    Returns:
+        `count/<task>/<label>`, with `precision/…` if the label was predicted and `recall/…` if it
+        is in the gold; `false_alarm_rate/<task>`, the share of the clean comments that are
+        flagged; and `detection_rate/<task>`, the share of the others that are.
+    """
+    shares: dict[str, tuple[int, int]] = {}
+    counts: dict[str, float] = {}
+    for index, (label, row) in enumerate(zip(task.labels, matrix, strict=True)):
+        counts[f"count/{task.name}/{label}"] = sum(row)
+        shares[f"precision/{task.name}/{label}"] = row[index], sum(each[index] for each in matrix)
+        shares[f"recall/{task.name}/{label}"] = row[index], sum(row)
+    flagged = [task.flags(label) for label in task.labels]
+    for name, abusive in (("false_alarm_rate", False), ("detection_rate", True)):
+        rows = [row for row, flags in zip(matrix, flagged, strict=True) if flags == abusive]
+        if task.clean:
+            part = sum(sum(compress(row, flagged)) for row in rows)
+            shares[f"{name}/{task.name}"] = part, sum(map(sum, rows))
+    return counts | {name: part / whole for name, (part, whole) in shares.items() if whole}
 
 
 def confusion(
@@ -58,9 +91,21 @@ def confusion(
     return [[counts[truth, answer] for answer in task.labels] for truth in task.labels]
 
 
-def always_clean(tasks: Sequence[Task]) -> dict[str, str]:
-    """The baseline's answer: each task's first clean label, or first label if none is clean."""
-    return {task.name: (task.clean or task.labels)[0] for task in tasks}
+def trivial_answers(
+    tasks: Sequence[Task], counts: Mapping[str, Mapping[Any, int]]
+) -> dict[str, dict[str, str]]:
+    """The one answer that each baseline gives to every comment, from each task's gold counts.
+
+    `majority` is each task's commonest gold label. `always_clean` is its commonest clean one,
+    and is left out unless every task has such a label.
+    """
+    choices = {"majority": {task.name: task.labels for task in tasks}}
+    if all(task.clean for task in tasks):
+        choices = {"always_clean": {task.name: task.clean for task in tasks}, **choices}
+    return {
+        baseline: {name: max(labels, key=counts[name].__getitem__) for name, labels in each.items()}
+        for baseline, each in choices.items()
+    }
 
 
 def _accuracy(matrix: Sequence[Sequence[int]]) -> float:

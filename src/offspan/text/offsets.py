@@ -29,7 +29,7 @@ def offsets_of(spans: Iterable[Span]) -> set[int]:
 
 def clip_spans(spans: Iterable[Span], text: str) -> tuple[Span, ...]:
     """The parts of the spans that lie inside the text."""
-    return merge_spans(Span(span.start, min(span.end, len(text))) for span in spans)
+    return merge_spans(Span(max(span.start, 0), min(span.end, len(text))) for span in spans)
 
 
 def words_inside(words: Sequence[Word], spans: Iterable[Span]) -> list[bool]:
@@ -39,3 +39,10 @@ def words_inside(words: Sequence[Word], spans: Iterable[Span]) -> list[bool]:
         2 * len(covered.intersection(range(word.start, word.end))) >= word.end - word.start
         for word in words
     ]
+
+
+def from_utf16(text: str, offset: int) -> int:
+    """An offset in UTF-16 units as one in code points. Past the end, it stays as far past it."""
+    units = text.encode("utf-16-le")
+    inside = len(units[: 2 * offset].decode("utf-16-le", errors="ignore"))
+    return inside + max(0, offset - len(units) // 2)

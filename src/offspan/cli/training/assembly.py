@@ -6,6 +6,7 @@ from typing import Any
 
 import pytorch_lightning as pl
 import yaml
+from jsonargparse import Namespace
 from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.utilities import rank_zero_only
 
@@ -37,6 +38,7 @@ class RunCLI(ExperimentCLI):
             self.run = runs.new_run(self.config_files[0].stem if self.config_files else "run")
         given, self.config.ckpt_path = self.config.ckpt_path, None
         self.config.run_dir = self.run.root.resolve()
+        _make_paths_absolute(self.config.data.get("init_args"))
         self._config_text = self.parser.dump(self.config, skip_unset=False)
         self.checkpoint: Path | None
         if self.command == "fit":
@@ -81,6 +83,7 @@ class RunCLI(ExperimentCLI):
             callbacks.FiniteLoss(),
             spans,
             callbacks.Submission(run, spans.methods.choose()),
+            callbacks.Mistakes(run, best),
             callbacks.RunReport(run, spans, best),
             callbacks.ModelExport(run, spans.methods),
             callbacks.Dashboard(run, spans, config.wandb.comments, config.wandb.artifact),
@@ -93,3 +96,11 @@ class RunCLI(ExperimentCLI):
 
 def _as_list(setting: Any) -> list[Any]:
     return list(setting) if isinstance(setting, list) else [setting] if setting else []
+
+
+def _make_paths_absolute(settings: Namespace | None) -> None:
+    """So that the saved config finds its files from any folder."""
+    for key, value in vars(settings or Namespace()).items():
+        paths = [each.expanduser().absolute() for each in _as_list(value) if isinstance(each, Path)]
+        if settings and paths:
+            settings[key] = paths if isinstance(value, list) else paths[0]

@@ -71,7 +71,7 @@ def _announce(cli: RunCLI) -> None:
     verb = "Resuming" if cli.checkpoint else "Training"
     rows = len(data.comments("train"))
     messages().print(f"{verb} {cli.run.root}: {rows:,} rows, on {hardware} in {trainer.precision}.")
-    if device == "cpu" and not data.sample and data.epoch_rows is None:
+    if device == "cpu" and data.needs_a_gpu():
         messages().print(
             "warning: This config is meant for a GPU, and takes hours or days on a CPU. "
             "Add --config overlays/cpu for a run of about half an hour.",
@@ -81,11 +81,13 @@ def _announce(cli: RunCLI) -> None:
 
 def _suggest(cli: RunCLI) -> None:
     run = cli.run
-    files = [path for path in (run.model, run.metrics, run.page) if path.exists()]
+    mistakes = run.mistakes("test" if cli.command == "test" else "val")
+    files = [path for path in (run.model, run.metrics, run.page, mistakes) if path.exists()]
     steps = [f"{run.command('test')}"] if cli.command != "test" and run.last.exists() else []
     if run.model.exists():
-        model = shlex.quote(str(run.model))
-        steps.append(f"offspan explain {model} --highlight --text 'semma mokka padam da loosu'")
+        verb = "explain" if any(task.clean for task in cli.datamodule.tasks) else "label"
+        text = "A comment" if cli.datamodule.report() else "semma mokka padam da loosu"
+        steps.append(shlex.join(["offspan", verb, str(run.model), "--text", text]))
     messages().print(f"In {run.root}: {', '.join(path.name for path in files)}")
     if steps:
         messages().print("\n  ".join(["Next:", *steps]))

@@ -1,7 +1,8 @@
 """From configs and flags to a model, its data and the span callback."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from jsonargparse import set_parsing_settings
 from jsonargparse.typing import restricted_number_type
 from omegaconf import OmegaConf
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities import rank_zero_only
 
 from offspan.callbacks import SpanExtraction
+from offspan.cli import table_options
 from offspan.cli.configs import find_config
 from offspan.cli.training.parse_errors import RaisingParser, short_parse_errors
 from offspan.cli.training.settings import CheckpointSettings, WandbSettings
@@ -18,6 +21,7 @@ from offspan.cli.training.trainer import Trainer, accelerator_for
 from offspan.datamodules import CommentDataModule
 from offspan.errors import require
 from offspan.lightning_modules import CommentModule
+from offspan.output.terminal import messages
 from offspan.schema import Task
 
 _TRAINER_DEFAULTS = {
@@ -27,6 +31,11 @@ _TRAINER_DEFAULTS = {
     "log_every_n_steps": 10,
     "enable_model_summary": False,
     "use_distributed_sampler": False,  # the DataModules divide each batch themselves
+}
+_READ_AS_NAMES: dict[str, Callable[[str, str], object]] = {
+    "--data.label_map": table_options.label_map,
+    "--data.clean_labels": table_options.clean_labels,
+    "--data.label_columns": table_options.columns,
 }
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
 
@@ -90,27 +99,33 @@ class ExperimentCLI(LightningCLI):
         parser.link_arguments("data.cleaning", "model.init_args.cleaning", apply_on="instantiate")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        arguments = self._with_config_paths(args)
+        arguments = self._rewritten(args)
         require(
             any(re.match(r"-h$|--\S*help|--config|--model", each) for each in arguments),
             f"`offspan {self.command}` needs a --config. `offspan configs` lists the shipped ones.",
         )
         self.config = parser.parse_args(arguments)
 
-    def _with_config_paths(self, arguments: Sequence[str]) -> list[str]:
-        """The arguments, with each shipped config's name replaced by its path."""
+    def _rewritten(self, arguments: Sequence[str]) -> list[str]:
+        """The arguments, with a path for each shipped config's name, and labels kept as typed."""
         found, remaining = [], iter(arguments)
         for argument in remaining:
             flag, _, value = argument.partition("=")
+            read_names = _READ_AS_NAMES.get(flag.replace(".init_args", ""))
             if flag in ("-c", "--config") and (value := value or next(remaining, "")):
                 self.config_files.append(find_config(value))
                 argument = f"--config={self.config_files[-1]}"
+            elif read_names and (value := value or next(remaining, "")):
+                names = None if value == "null" else read_names(flag, value)
+                argument = f"{flag}={json.dumps(names, ensure_ascii=False)}"
             found.append(argument)
         return found
 
     def _read_tasks(self, data: CommentDataModule) -> tuple[Task, ...]:
         # Reading now reports a bad file before the encoder is downloaded.
         data.comments("train" if self.command == "fit" else "val")
+        for line in data.report():
+            rank_zero_only(messages().print)(line, style="yellow" if "warning:" in line else None)
         return data.tasks
 
 

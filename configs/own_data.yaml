@@ -1,0 +1,26 @@
+# Your own comments. Pass --data.train_file FILE, or --data.span_file FILE.
+model:
+  class_path: offspan.lightning_modules.MultiTaskModule # a task for each label column
+  init_args:
+    # Small enough for a CPU. With a GPU, try FacebookAI/xlm-roberta-base at a rate of 3e-5.
+    encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+    pooler: mean # what this encoder was trained with
+    dropout: 0.1
+    learning_rate: 1.0e-4
+    train_embeddings: used
+    threshold: best_f1 # balanced training inflates the scores of rare labels
+data:
+  class_path: offspan.datamodules.OwnDataModule
+  init_args:
+    batch_size: 32
+    balance: true
+    min_epoch_rows: 1000 # a small file needs more steps than it has batches
+trainer:
+  max_epochs: 3
+spans:
+  interval: 3
+  val_count: 20
+  test_count: 200
+  decoder:
+    threshold: 0.5 # words with at least half of their comment's highest score
+    relative: true

@@ -1,0 +1,281 @@
+"""Which columns of a user's table hold the text, the id and the labels."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import regex
+
+from offspan.corpora.labels import is_usually_clean, tidy_label
+from offspan.corpora.tables import Row, Table, TableFile, fold_name
+from offspan.corpora.tables.records import LABEL_PREFIX
+from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.text.formulas import unguard
+
+Column = int | str
+"""A name, or a number from 1."""
+
+PREDICTED_PREFIX = "predicted_"
+# In each list the first name wins over the others, and two of the others are ambiguous.
+TEXT_NAMES = (
+    *("text", "comment", "comments", "comment_text", "tweet", "tweets", "tweet_text", "sentence"),
+    *("content", "body", "message", "post", "review", "text_original", "free_text"),
+)
+ID_NAMES = ("id", "comment_id", "tweet_id", "text_id", "post_id", "message_id", "uid")
+LABEL_NAMES = ("label", "labels", "class", "category", "target", "tag", "verdict", "label_id")
+SPAN_NAMES = ("spans", "span", "index_spans", "toxic_spans", "offsets", "entities")
+
+_MOST_VALUES_OF_AN_UNNAMED_LABEL = 10
+_PREFIX = re.compile(f"^({re.escape(LABEL_PREFIX)}|{PREDICTED_PREFIX})")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about a file's columns. `None` leaves it to the usual names.
+
+    Attributes:
+        flags: How the flags that set these start, for messages.
+    """
+
+    text: Column | None = None
+    labels: tuple[Column, ...] | None = None
+    id: Column | None = None
+    spans: Column | None = None
+    header: bool | None = None
+    flags: str = "--"
+
+
+@dataclass(frozen=True)
+class CommentTable:
+    """A table with a column of comments, and the layout that holds for it."""
+
+    table: Table
+    layout: Layout
+
+    @property
+    def source(self) -> str:
+        return self.table.source
+
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.table.rows]
+
+    def texts(self) -> list[str]:
+        column = self.text_column()
+        return [self.text_of(row, column) for row in self.table.rows]
+
+    def text_of(self, row: Row, column: int) -> str:
+        """A cell's text. In a CSV file of ours, that is without its guard against formulas."""
+        return unguard(row.cells[column]) if self._is_ours else row.cells[column]
+
+    def ids(self) -> list[str]:
+        """Each row's id, or else its number from 0."""
+        column = self.id_column()
+        given = [""] * len(self.table.rows) if column is None else self.cells(column)
+        return [cell or str(number) for number, cell in enumerate(given)]
+
+    def text_column(self) -> int:
+        if self.layout.text is not None:
+            return self.index(self.layout.text)
+        alone = len(self.table.names) == 1 and self.layout.header is not None
+        column = 0 if alone else self.usual(TEXT_NAMES, "text_column")
+        if column is None:
+            raise no_text_column(self.source, self.table.names, self.layout)
+        return column
+
+    def id_column(self) -> int | None:
+        if self.layout.id is not None:
+            return self.index(self.layout.id)
+        found = usual_columns(self.table.header, ID_NAMES)
+        # With several, as in `post_id, comment_id`, the list's order picks the comment's own.
+        return min(found, key=lambda i: ID_NAMES.index(_plain(self.table.header[i])), default=None)
+
+    def label_columns(self) -> dict[str, int]:
+        """Each task's column."""
+        if self.layout.labels:
+            columns = [self.index(column) for column in self.layout.labels]
+        else:
+            columns = self._likely_label_columns()
+        tasks = {self._task_name(column, alone=len(columns) == 1): column for column in columns}
+        require(
+            len(tasks) == len(columns),
+            f"{self.source}: two label columns have the same name. Rename one, or name it once.",
+        )
+        return tasks
+
+    def columns_of(self, tasks: Collection[str], predicted: bool = False) -> dict[str, int]:
+        """The columns of tasks that another file has set. This file need not have them all.
+
+        Args:
+            predicted: Take a model's answers where the table has those and labels too.
+        """
+        if not self.table.has_header:
+            return dict(zip(tasks, self.label_columns().values(), strict=False))
+        answers = self._prefixed_columns()
+        others = [column for column in range(len(self.table.names)) if column not in answers]
+        for columns in (answers or others,) if predicted else (others, answers):
+            named = {self._task_name(column, alone=False): column for column in columns}
+            if found := {task: named[task] for task in tasks if task in named}:
+                return found
+        candidates = answers if predicted and answers else self._likely_label_columns()
+        require(
+            len(tasks) == len(candidates) == 1,
+            f"{self.source} has no column for {listing(tasks)}. It has: "
+            f"{listing(self.table.names)}. Give its label columns the same names.",
+        )
+        return dict(zip(tasks, candidates, strict=True))
+
+    def index(self, column: Column) -> int:
+        """The index in `Row.cells` of a column that the user has named or numbered."""
+        if isinstance(column, str) and self.table.has(LABEL_PREFIX + column):
+            column = column if self.table.has(column) else LABEL_PREFIX + column
+        if isinstance(column, str):
+            return self.table.column(column)
+        width = len(self.table.names)
+        require(
+            1 <= column <= width,
+            f"{self.source} has no column {column}. Its columns are numbered from 1 to {width}.",
+        )
+        return column - 1
+
+    def usual(self, names: Sequence[str], flag: str) -> int | None:
+        """The one column with one of these names, if there is any."""
+        found = usual_columns(self.table.header, names)
+        require(
+            len(found) <= 1,
+            f"{self.source}: {listing(self.table.names[i] for i in found)} could each be meant. "
+            f"Choose with {self.layout.flags}{flag}.",
+        )
+        return next(iter(found), None)
+
+    @cached_property
+    def _is_ours(self) -> bool:
+        return any(name.startswith(PREDICTED_PREFIX) for name in self.table.header)
+
+    def _prefixed_columns(self) -> list[int]:
+        return [column for column, name in enumerate(self.table.header) if _PREFIX.match(name)]
+
+    def _likely_label_columns(self) -> list[int]:
+        if (usual := self.usual(LABEL_NAMES, "label_columns")) is not None:
+            return [usual]
+        header = self.table.header
+        if prefixed := self._prefixed_columns():
+            # A file of ours has a model's answers beside the labels that it was given.
+            tasks = {self._task_name(column, alone=False) for column in prefixed}
+            return [
+                column for column, name in enumerate(header) if _plain(name) in tasks
+            ] or prefixed
+        taken = {self.id_column(), *usual_columns(header, SPAN_NAMES)}
+        if self.layout.text is not None or usual_columns(header, TEXT_NAMES):
+            taken.add(self.text_column())
+        rest = [
+            column
+            for column, name in enumerate(header)
+            if column not in taken
+            and _plain(name) not in ("", "unnamed_0", "index", "index_level_0")
+            and any(row.cells[column].strip() for row in self.table.rows)
+        ]
+        if len(rest) == 1 or (rest and all(map(self._has_a_clean_label, rest))):
+            return rest
+        names = listing(self.table.names[column] for column in rest)
+        raise OffspanError(
+            f"{self.source}: it is not clear which of these columns hold labels: {names}. "
+            f"Name or number them, as in {self.layout.flags}label_columns '[A, B]'."
+            if rest
+            else f"{self.source} has no column of labels. Add one named label."
+        )
+
+    def _has_a_clean_label(self, column: int) -> bool:
+        values = {fold_name(tidy_label(cell)) for cell in set(self.cells(column))}
+        return len(values) <= _MOST_VALUES_OF_AN_UNNAMED_LABEL and any(
+            map(is_usually_clean, values)
+        )
+
+    def _task_name(self, column: int, alone: bool) -> str:
+        name = _plain(_PREFIX.sub("", self.table.header[column]))
+        if name and not name.isdigit():
+            return name
+        return "label" if alone else f"column_{column + 1}"
+
+
+def find_comments(
+    file: TableFile, layout: Layout, strict: bool = True, sure: bool = False
+) -> CommentTable | None:
+    """The table under a header that names a text column, or where the layout says that it is.
+
+    Args:
+        strict: Without it, a name in the layout that the file lacks gives way to the usual ones.
+        sure: Pass over a header that may be a line of plain text.
+    """
+    usual = Layout(flags=layout.flags)
+    if layout.header is False:
+        # Files with and without a header may be given together.
+        table = file.find(_is_surely_a_header)
+        return CommentTable(table, usual) if table else CommentTable(file.by_shape(False), layout)
+    names = [layout.text] if isinstance(layout.text, str) else []
+    if names and (table := file.find(lambda header: fold_name(names[0]) in header)):
+        return CommentTable(table, layout if strict else _within(layout, table))
+    if table := file.find(lambda header: bool(usual_columns(header, TEXT_NAMES)), sure):
+        return CommentTable(table, layout if strict else _within(layout, table))
+    if isinstance(layout.text, int) or layout.header:
+        table = file.by_shape(header=True)
+        require(
+            layout.header is not None or bool(file.named) or _first_row_stands_out(table),
+            f"{table.source}: it is not clear whether the row with {excerpt(table.names[-1])} is a "
+            f"header. Pass {layout.flags}header true or {layout.flags}header false.",
+        )
+        return CommentTable(table, layout)
+    return None
+
+
+def read_comment_table(file: TableFile, layout: Layout, strict: bool = True) -> CommentTable:
+    """As `find_comments`, for a file that must be such a table, and whole."""
+    if not (found := find_comments(file, layout, strict)):
+        table = file.by_shape(header=True)
+        raise no_text_column(file.source, (table.checked() if file.named else table).names, layout)
+    require(bool(found.table.checked().rows), f"{found.source} has no rows under its header.")
+    return found
+
+
+def no_text_column(source: str, names: Sequence[str], layout: Layout) -> OffspanError:
+    """The error for a table in which the comments were not found."""
+    wanted = "the comments" if layout.text is None else repr(layout.text)
+    return OffspanError(
+        f"{source}: found no column for {wanted} among {listing(map(excerpt, names))}. "
+        f"Pass {layout.flags}text_column with its name or number"
+        + ("." if layout.header is False else f", and {layout.flags}header false if it has none.")
+    )
+
+
+def usual_columns(header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The columns with the first of these names, or else with any of them."""
+    plain = list(map(_plain, header))
+    wanted = names[:1] if names[0] in plain else names
+    return [column for column, name in enumerate(plain) if name in wanted]
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    """`comment_text` for `Comment text`. It is safe in a metric's key and a file's name too."""
+    return regex.sub(r"\W+", "_", fold_name(name)).strip("_")
+
+
+def _is_surely_a_header(header: Sequence[str]) -> bool:
+    others = (*LABEL_NAMES, *SPAN_NAMES, *ID_NAMES)
+    return bool(usual_columns(header, TEXT_NAMES) and usual_columns(header, others))
+
+
+def _within(layout: Layout, table: Table) -> Layout:
+    def kept(column: Column | None) -> Column | None:
+        return column if isinstance(column, str) and table.has(column) else None
+
+    return replace(layout, text=kept(layout.text), id=kept(layout.id), labels=None)
+
+
+def _first_row_stands_out(table: Table) -> bool:
+    """Whether some column repeats its values, as labels do, and none repeats the first row's."""
+    rows = [row.cells for row in table.rows if not row.problem]
+    columns = [set(map(fold_name, cells)) for cells in zip(*rows, strict=True)]
+    return any(len(values) < len(rows) for values in columns) and not any(
+        name and name in values for name, values in zip(table.header, columns, strict=True)
+    )

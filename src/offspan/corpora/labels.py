@@ -1,0 +1,139 @@
+"""Labels as they come: their spellings, the user's renaming, and which of them are clean."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from offspan.corpora.tables import fold_name
+from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.schema import Task
+
+Renames = Mapping[str, str | None]
+
+_MISSING = frozenset({"", "null", "-1", "nan", "na", "n/a", "#n/a", "<na>"})
+_USUALLY_CLEAN = re.compile(
+    r"0|label_0|no|not|none|ok|okay|clean|normal|neutral|neither|benign|safe|ham|acceptable"
+    r"|nag|ngen|ncom|nohate|inoffensive|(no|not|non)[-_ ].+|(not|non)(toxic|offensive|hate\w*)"
+)
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def tidy_label(cell: str) -> str:
+    """A label without stray spaces. `1.0` and `TRUE` are `1`, and `["spam"]` is `spam`."""
+    label = " ".join(cell.split())
+    if label.startswith("["):
+        with suppress(ValueError, RecursionError):
+            match json.loads(label):
+                case []:
+                    return ""
+                case [str(only)]:
+                    label = " ".join(only.split())
+    if number := _WHOLE_NUMBER.fullmatch(label):
+        return number[1]
+    return _TRUTHS.get(label.casefold(), label)
+
+
+def is_usually_clean(label: str) -> bool:
+    """Whether corpora use this name for a comment with nothing to mark."""
+    return bool(_USUALLY_CLEAN.fullmatch(fold_name(label)))
+
+
+def usual_clean_label(labels: Collection[str]) -> str | None:
+    """The clean one among a task's labels, if their names leave no doubt."""
+    found = list(filter(is_usually_clean, labels))
+    # Among three or more numbered classes, 0 may be any of them.
+    numbered = len(labels) > 2 and any(label.endswith("0") for label in found)
+    return found[0] if len(found) == 1 and not numbered else None
+
+
+@dataclass(frozen=True)
+class LabelRules:
+    """What the user has said about labels, for all tasks or for each by name.
+
+    Attributes:
+        renames: Each label's new name, or `None` to count it as missing.
+        clean: The clean labels. `None` leaves it to the usual names.
+        flags: How the flags that set these start, for messages.
+    """
+
+    renames: Mapping[str, str | Renames | None] = field(default_factory=dict)
+    clean: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+    flags: str = "--"
+
+    def read(self, task: str, cells: Iterable[str]) -> dict[str, str | None]:
+        """The label that each of these cells spells, or `None` where it is missing."""
+        renames = {_key(old): new for old, new in self._renames_of(task).items()}
+        labels = {
+            cell: tidy_label(renames.get(_key(cell), cell) or "") for cell in dict.fromkeys(cells)
+        }
+        return {cell: None if _key(label) in _MISSING else label for cell, label in labels.items()}
+
+    def task(self, name: str, spellings: Counter[str], must_know_clean: bool = True) -> Task:
+        """The task with these labels, each in its commonest spelling, and the clean ones first."""
+        labels: dict[str, str] = {}
+        for spelling, _ in spellings.most_common():
+            labels.setdefault(fold_name(spelling), spelling)
+        clean = self._clean_labels(name, labels)
+        if clean is None and must_know_clean:
+            raise OffspanError(
+                f"It is not clear which labels of {name} mean a clean comment: "
+                f"{listing(sorted(labels.values()))}. Pass {self.flags}clean_labels '[A, B]', or "
+                f"'{{{name}: [A]}}' for each task. An empty list says that none does."
+            )
+        chosen = clean or ()
+        order = sorted(labels.values(), key=lambda label: (label not in chosen, fold_name(label)))
+        return Task(name, tuple(order), tuple(label for label in order if label in chosen))
+
+    def check_all_are_used(self, tasks: Sequence[Task], cells: Iterable[str]) -> None:
+        """Refuse a name that no file has, since it is most likely misspelt."""
+        names = {task.name for task in tasks}
+        by_task = {old for old, new in self.renames.items() if isinstance(new, Mapping)}
+        for given in [*by_task, *(self.clean if isinstance(self.clean, Mapping) else ())]:
+            require(
+                fold_name(given) in names,
+                f"There is no task {excerpt(given)}. Use one of: {listing(sorted(names))}.",
+            )
+        seen = set(map(_key, cells))
+        for old in {old for task in tasks for old in self._renames_of(task.name)}:
+            if _key(old) not in seen:
+                raise OffspanError(
+                    f"{self.flags}label_map names {excerpt(old)}, but no row has that label. "
+                    f"They have: {listing(sorted(seen - {''}))}."
+                )
+        for task in tasks:
+            self._check_clean([task], self.clean if isinstance(self.clean, Mapping) else {})
+        if not isinstance(self.clean, Mapping):
+            self._check_clean(tasks, {task.name: self.clean or () for task in tasks})
+
+    def _check_clean(self, tasks: Sequence[Task], clean: Mapping[str, Sequence[str]]) -> None:
+        labels = [label for task in tasks for label in task.labels]
+        for given in _folded(clean).get(tasks[0].name, ()):
+            require(
+                _key(given) in map(fold_name, labels),
+                f"{self.flags}clean_labels names {excerpt(given)}, which is not a label. "
+                f"After any renaming they are: {listing(dict.fromkeys(labels))}.",
+            )
+
+    def _renames_of(self, task: str) -> Renames:
+        shared = {old: new for old, new in self.renames.items() if not isinstance(new, Mapping)}
+        own = next((new for old, new in self.renames.items() if fold_name(old) == task), None)
+        return {**shared, **own} if isinstance(own, Mapping) else shared
+
+    def _clean_labels(self, task: str, labels: Mapping[str, str]) -> list[str] | None:
+        given = _folded(self.clean).get(task) if isinstance(self.clean, Mapping) else self.clean
+        if given is None:
+            usual = usual_clean_label(labels.values())
+            return None if usual is None else [usual]
+        return [labels[key] for key in map(_key, given) if key in labels]
+
+
+def _key(cell: str) -> str:
+    return fold_name(tidy_label(cell))
+
+
+def _folded(by_task: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    return {fold_name(task): labels for task, labels in by_task.items()}

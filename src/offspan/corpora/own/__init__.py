@@ -1,0 +1,6 @@
+"""A user's own files, read and divided for an experiment."""
+
+from offspan.corpora.own.files import OwnFiles
+from offspan.corpora.own.splitting import own_splits
+
+__all__ = ["OwnFiles", "own_splits"]

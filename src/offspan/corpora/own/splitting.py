@@ -1,0 +1,154 @@
+"""Joining a user's files, and holding comments out where no file does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from offspan.corpora.own.files import FLAGS, OwnFiles
+from offspan.corpora.own.label_files import LabelReader
+from offspan.corpora.own.report import Report
+from offspan.corpora.own.span_reading import read_spans, span_task
+from offspan.corpora.splits import Splits, without
+from offspan.corpora.tamil import OFFENSIVE
+from offspan.errors import excerpt, listing, require
+from offspan.schema import Comment, Task
+from offspan.text.fingerprints import fingerprint, lot
+
+Parts = dict[str, list[Comment]]
+
+_HELD_OUT = ("val", "test")
+_NAMES = {"train": "training", "val": "validation", "test": "test"}
+_TOO_FEW_TO_TRUST = 10
+
+
+def own_splits(files: OwnFiles) -> Splits:
+    """Read every file, and divide the comments."""
+    require(
+        "train" in files.labels or "train" in files.spans,
+        f"There is nothing to train on. Pass {FLAGS}train_file FILE or {FLAGS}span_file FILE.",
+    )
+    report = Report()
+    reader = LabelReader(files, report, () if "train" in files.labels else (OFFENSIVE,))
+    train = reader.read_training(files.labels["train"]) if "train" in files.labels else None
+    given = {
+        split: reader.read(files.labels[split]) for split in _HELD_OUT if split in files.labels
+    }
+    reader.finish()
+    tasks, annotated = reader.tasks, _annotated(files, reader.tasks, report)
+    if train is None:
+        labelled = {part: [replace(c, spans={}) for c in each] for part, each in annotated.items()}
+        labelled |= given
+    else:
+        labelled = _divide(_join(train, report), given, files)
+        drawn = [c for split in _HELD_OUT if split not in files.spans for c in annotated[split]]
+        _hold_out(labelled, drawn, report)
+        _rescue_rare_labels(labelled, [s for s in _HELD_OUT if s not in given], tasks, report)
+    for task in tasks:
+        report.label_counts(task, labelled)
+    _check(labelled, tasks, files, report)
+    _warn_of_overlap(labelled, annotated, report)
+    lexicon_source = without(annotated.pop("train"), labelled["val"] + labelled["test"])
+    return Splits(tasks, labelled, annotated, lexicon_source, report.lines)
+
+
+def _annotated(files: OwnFiles, tasks: Sequence[Task], report: Report) -> Parts:
+    if not files.spans:
+        return {split: [] for split in _NAMES}
+    task = span_task(tasks, files.span_task)
+    given = {
+        split: [comment for path in paths for comment in read_spans(path, task, files, report)]
+        for split, paths in files.spans.items()
+    }
+    parts = _divide(_join(given.pop("train", []), report), given, files)
+    counts = ", ".join(f"{len(part):,} for {_NAMES[split]}" for split, part in parts.items())
+    report.add(f"Comments with gold spans for {task.name}: {counts}.")
+    return parts
+
+
+def _join(comments: Sequence[Comment], report: Report) -> list[Comment]:
+    """One comment for each text. Of its labels for a task, the last one wins."""
+    joined: dict[str, Comment] = {}
+    corrections = 0
+    for comment in comments:
+        earlier = joined.setdefault(key := fingerprint(comment.text), comment)
+        if earlier is not comment:
+            labels = {**earlier.labels, **comment.labels}
+            corrections += any(labels[task] != label for task, label in earlier.labels.items())
+            joined[key] = replace(comment, labels=labels)
+    if repeats := len(comments) - len(joined):
+        report.add(
+            f"Rows that repeat an earlier text and take its place: {repeats:,}, "
+            f"of which {corrections:,} with another label."
+        )
+    return list(joined.values())
+
+
+def _divide(comments: Iterable[Comment], given: Parts, files: OwnFiles) -> Parts:
+    """A comment's part depends on its text alone, so adding rows or files moves none."""
+    parts: Parts = {split: list(given.get(split, ())) for split in _NAMES}
+    drawn = {band: split for band, split in enumerate(_HELD_OUT) if split not in given}
+    for comment in comments:
+        band = int(lot(comment.text, f"split {files.seed}") / files.held_out)
+        parts[drawn.get(band, "train")].append(comment)
+    return parts
+
+
+def _hold_out(labelled: Parts, scored: Sequence[Comment], report: Report) -> None:
+    kept = without(labelled["train"], scored) if scored else labelled["train"]
+    if count := len(labelled["train"]) - len(kept):
+        report.add(f"Left out of training, since their spans are scored: {count:,}.")
+    labelled["train"] = kept
+
+
+def _rescue_rare_labels(
+    labelled: Parts, drawn: Sequence[str], tasks: Sequence[Task], report: Report
+) -> None:
+    """A label whose few rows were all held out could not be learnt."""
+    for task in tasks:
+        learnt = {None, *(comment.labels.get(task.name) for comment in labelled["train"])}
+        for split in drawn:
+            rare = [c for c in labelled[split] if c.labels.get(task.name) not in learnt]
+            if rare:
+                labelled["train"] += rare
+                labelled[split] = without(labelled[split], rare)
+                report.add(f"Kept for training, which lacked their label: {len(rare):,}.")
+
+
+def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: Report) -> None:
+    source = listing(map(str, files.labels.get("train") or files.spans["train"]))
+    for task in tasks:
+        labels = {comment.labels.get(task.name) for comment in labelled["train"]} - {None}
+        fix = (
+            "Add comments with another."
+            if "train" in files.labels
+            else (f"It needs comments with spans and without, or labels from {FLAGS}train_file.")
+        )
+        only = excerpt(next(filter(None, labels), ""))
+        require(len(labels) > 1, f"{source}: {task.name} has only the label {only}. {fix}")
+    require(
+        bool(labelled["val"]),
+        f"{source} has too few comments to hold any out. Add more, or pass {FLAGS}val_file.",
+    )
+    for task in tasks:
+        given = [comment.labels.get(task.name) for comment in labelled["val"]]
+        if few := [label for label in task.labels if given.count(label) < _TOO_FEW_TO_TRUST]:
+            report.add(
+                f"warning: Validation has under {_TOO_FEW_TO_TRUST} comments with the {task.name} "
+                f"label {listing(few)}, so its scores and threshold are rough."
+            )
+
+
+def _warn_of_overlap(
+    labelled: Parts, annotated: Mapping[str, Sequence[Comment]], report: Report
+) -> None:
+    texts = {split: {fingerprint(c.text) for c in part} for split, part in labelled.items()}
+    pairs = [(_NAMES[b], texts[b], a) for a, b in combinations(texts, 2)]
+    for split in _HELD_OUT:
+        scored = {fingerprint(comment.text) for comment in annotated[split]}
+        pairs.append((f"{_NAMES[split]} span", scored - texts[split], "train"))
+    for name, own, other in pairs:
+        if shared := len(own & texts[other]):
+            report.add(
+                f"warning: {shared:,} {name} comments are in the {_NAMES[other]} set too, "
+                "which flatters their scores."
+            )

@@ -1,0 +1,31 @@
+"""Comments, divided for training, validation and the test."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from offspan.schema import Comment, Task
+from offspan.text.fingerprints import fingerprint
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The comments of an experiment.
+
+    Attributes:
+        labelled: Comments with a label and no spans, under `train`, `val` and `test`.
+        annotated: Comments with gold spans, under `val` (the validation slice) and `test`.
+        lexicon_source: The comments with gold spans that a lexicon may be drawn from.
+        report: Lines that tell the user how their files were understood.
+    """
+
+    tasks: tuple[Task, ...]
+    labelled: dict[str, list[Comment]]
+    annotated: dict[str, list[Comment]]
+    lexicon_source: list[Comment]
+    report: Sequence[str] = ()
+
+
+def without(comments: Iterable[Comment], others: Iterable[Comment]) -> list[Comment]:
+    """The comments whose text none of the others has."""
+    unwanted = {fingerprint(comment.text) for comment in others}
+    return [comment for comment in comments if fingerprint(comment.text) not in unwanted]

@@ -1,0 +1,31 @@
+"""Typed values as the strings that a CSV file would hold."""
+
+import json
+import math
+from decimal import Decimal
+
+_EXACT_INTEGERS = 2**53
+
+
+def cell_text(value: object) -> str:
+    """A missing value is empty, and a list or an object is JSON."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer() and abs(value) <= _EXACT_INTEGERS:
+            return str(int(value))
+        case bytes():
+            return value.decode(errors="replace")
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=_plain)
+    return str(value)
+
+
+def _plain(value: object) -> object:
+    return float(value) if isinstance(value, Decimal) else cell_text(value)

@@ -1,0 +1,101 @@
+"""Rows of cells, and the grids that each file format offers them in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from offspan.errors import OffspanError, excerpt, listing
+
+ROWS_IN_A_PREVIEW = 20
+"""Also how far down a header is looked for."""
+
+
+class RowError(OffspanError):
+    """A problem at one place in a file. `line` counts from 1, as an editor does."""
+
+    def __init__(self, source: str | Path, line: int, problem: str) -> None:
+        super().__init__(f"{source}, row {line}: {problem}")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The cells of a row, exactly as given, and the line on which it starts.
+
+    Attributes:
+        problem: Why the row could not be read, and the fix. It then has no cells.
+    """
+
+    line: int
+    cells: tuple[str, ...]
+    problem: str | None = None
+
+    @property
+    def filled_width(self) -> int:
+        """How many cells there are up to the last one that is not blank."""
+        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1].strip()), 0)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows that are all as wide as the header.
+
+    Attributes:
+        source: The file, as messages name it.
+        names: The column names as given, or their numbers if the file has no header.
+    """
+
+    source: str
+    names: tuple[str, ...]
+    rows: Sequence[Row]
+    has_header: bool = True
+
+    @cached_property
+    def header(self) -> tuple[str, ...]:
+        """The column names, stripped and in lower case."""
+        return tuple(map(fold_name, self.names))
+
+    def has(self, name: str) -> bool:
+        """Whether a column has this name, whatever its case."""
+        return fold_name(name) in self.header
+
+    def column(self, name: str) -> int:
+        """The index in `Row.cells` of the one column with this name."""
+        if not self.has(name):
+            found = listing(filter(None, self.header))
+            raise OffspanError(
+                f"{self.source}: no column is named {excerpt(name)}. It has: {found}."
+            )
+        if self.header.count(fold_name(name)) > 1:
+            raise OffspanError(f"{self.source}: several columns are named {name!r}. Keep one.")
+        return self.header.index(fold_name(name))
+
+    def checked(self) -> "Table":
+        """The table, unless one of its rows could not be read."""
+        for row in self.rows:
+            if row.problem:
+                raise RowError(self.source, row.line, row.problem)
+        return self
+
+
+class Grid(Protocol):
+    """One way to see a file as rows, before it is known which of them is the header."""
+
+    @property
+    def source(self) -> str:
+        """The file or sheet, as messages name it."""
+
+    def possible_headers(self) -> Sequence[Row]:
+        """The first rows that are not blank."""
+
+    def preview(self, line: int) -> Sequence[Row]:
+        """A few rows that are not blank, from this line on."""
+
+    def rows(self, first: Row, width: int) -> list[Row]:
+        """Every row that is not blank, from `first` on, with `width` cells or a problem."""
+
+
+def fold_name(name: str) -> str:
+    """The form in which names are compared: without case or surrounding space."""
+    return name.strip().casefold()

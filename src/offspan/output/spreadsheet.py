@@ -1,0 +1,74 @@
+"""Results as CSV that a spreadsheet opens as it is."""
+
+import csv
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import TextIO
+
+from offspan.output.highlights import split_at_spans
+from offspan.schema import Offsets, Outcome, Result, Span, Task
+from offspan.text.formulas import guard
+
+MASK = "***"
+
+
+def write_csv(rows: Iterable[Iterable[str]], stream: TextIO, separator: str = ",") -> None:
+    """Write rows in which no cell can be a formula."""
+    stream.write("\ufeff")  # without it Excel reads UTF-8 as the local code page
+    # Where the list separator is `;`, a spreadsheet would cut an unquoted cell there.
+    writer = csv.writer(stream, delimiter=separator, quoting=csv.QUOTE_ALL)
+    writer.writerows(map(guard, row) for row in rows)
+
+
+def write_spreadsheet(
+    outcomes: Iterable[Outcome],
+    stream: TextIO,
+    tasks: Sequence[Task],
+    *,
+    with_spans: bool,
+    offsets: Offsets = "code-points",
+    separator: str = ",",
+) -> None:
+    """Write the input's own columns, and after them the model's."""
+    ours = [f"{kind}_{task.name}" for task in tasks for kind in ("predicted", "score")]
+    ours += ["found_words", "found_spans", "masked_text"] if with_spans else []
+    ours.append("error")
+    theirs: dict[str, None] = {}
+    # Any line of JSON Lines may bring a new column, so the header is known only at the end.
+    with TemporaryFile("w+", encoding="utf-8") as waiting:
+        for row, result in outcomes:
+            theirs |= dict.fromkeys(row.cells)
+            found = _cells(result, tasks, offsets) if result else {"error": str(row.error)}
+            waiting.write(json.dumps([dict(row.cells), found]) + "\n")
+        waiting.seek(0)
+        header = [*(_renamed(name, ours, theirs) for name in theirs), *ours]
+        body = (
+            [*(given.get(name, "") for name in theirs), *(found.get(name, "") for name in ours)]
+            for given, found in map(json.loads, waiting)
+        )
+        write_csv(chain([header], body), stream, separator)
+
+
+def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str, str]:
+    cells = {f"predicted_{task}": label for task, label in result.labels.items()}
+    cells |= {f"score_{task.name}": f"{result.abuse(task):.4f}" for task in tasks}
+    if result.spans is not None:
+        triples = [[s["start"], s["end"], s["task"]] for s in result.to_dict(offsets)["spans"]]
+        pieces = split_at_spans(result.text, (Span(span.start, span.end) for span in result.spans))
+        cells["found_words"] = " | ".join(
+            f"{span.task}: {span.text}" if len(tasks) > 1 else span.text for span in result.spans
+        )
+        cells["found_spans"] = json.dumps(triples, ensure_ascii=False)
+        cells["masked_text"] = "".join(MASK if inside else piece for piece, (inside,) in pieces)
+    return cells
+
+
+def _renamed(name: str, ours: Sequence[str], theirs: Mapping[str, None]) -> str:
+    """An input column's name, unless one of ours has it."""
+    if name.casefold() not in map(str.casefold, ours):
+        return name
+    while (name := f"input_{name}") in theirs:
+        pass
+    return name
