@@ -26,7 +26,10 @@ class Mistakes(Callback):
     ) -> None:
         self._by_row.update(outputs)
 
-    on_test_batch_end = on_validation_batch_end
+    def on_test_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *args: Any
+    ) -> None:
+        self._by_row.update(outputs)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         fitting = is_fitting(trainer)

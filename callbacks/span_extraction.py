@@ -57,7 +57,7 @@ class SpanExtraction(Callback):
         lime: Lime = Lime(),
         occlusion: Occlusion = Occlusion(),
         explainers: dict[str, dict[str, Any]] | None = None,
-        decoder: DecoderSettings = DecoderSettings(),
+        decoder: DecoderSettings = DecoderSettings(),  # noqa: B008 (frozen)
     ) -> None:
         require(bool(methods), "spans.methods is empty. For no spans, pass --spans.val_count 0.")
         require(interval > 0, f"spans.interval is {interval}. It must be at least 1.")
@@ -66,7 +66,7 @@ class SpanExtraction(Callback):
             require((count or 0) >= 0, f"spans.{stage}_count is {count}. It cannot be negative.")
         self.scored_methods = tuple(dict.fromkeys(methods))
         self.interval = interval
-        ours = {"ig": ig, "lime": lime, "occlusion": occlusion}
+        ours: dict[str, Any] = {"ig": ig, "lime": lime, "occlusion": occlusion}
         parts = {name: Part(name, asdict(explainer)) for name, explainer in ours.items()}
         parts |= {name: Part(name) for name in methods if plugins.is_class_path(name)}
         for name, given in (explainers or {}).items():

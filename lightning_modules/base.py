@@ -147,7 +147,7 @@ class CommentModule(LightningModule, ABC):
         self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
         return total
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> ByRow:
+    def validation_step(self, batch: Batch, batch_idx: int) -> Any:
         by_row = self._evaluate(batch)
         # Not in `on_validation_epoch_end`: callbacks get that hook first, and explain in it.
         is_last = self.trainer.validating and batch_idx + 1 == self.trainer.num_val_batches[0]
@@ -156,7 +156,7 @@ class CommentModule(LightningModule, ABC):
             self.classifier.set_thresholds(fitted)
         return by_row
 
-    def test_step(self, batch: Batch, batch_idx: int) -> ByRow:
+    def test_step(self, batch: Batch, batch_idx: int) -> Any:
         return self._evaluate(batch)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:

@@ -1,13 +1,20 @@
+import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import offspan
+from offspan.explain.decoders import ThresholdDecoder
 from tests.support.commands import offspan as command
 from tests.support.commands import short_fit
+
+METHODS = ["ig", "lime", "occlusion"]
+AWKWARD = ["zork", "<mask>", "மொக்கை", "", "👩‍👩‍👧", "\x00\x1b[2J", "你好。再见", "\u202eمرحبا"]
+TEXTS = ["bro zork", "nalla paatu bro " * 60 + "yuck", "", "semma padam", "hero yuck level scene"]
 
 
 @pytest.fixture(scope="module")
@@ -15,22 +22,63 @@ def model(trained):
     return offspan.load(trained("xlmr_baseline") / "model")
 
 
+@pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=25)
-@given(st.lists(st.text(max_size=8) | st.sampled_from(["zork", "<mask>", "மொக்கை"]), max_size=5))
-def test_spans_point_into_any_text(model, words):
+@given(st.lists(st.text(max_size=8) | st.sampled_from(AWKWARD), max_size=5))
+def test_spans_point_into_any_text(model, method, words):
     text = " ".join(words)
-    (result,) = model.explain(text, all_spans=True)
+    (result,) = model.explain(text, method, all_spans=True, words=True)
     assert result.text == text
+    json.dumps(result.to_dict(), allow_nan=False)
     assert all(
         span.text == text[span.start : span.end] == span.text.strip() for span in result.spans
     )
 
 
 def test_abuse_past_the_token_limit_is_found(model):
-    text = "nalla padam " * 75 + "semma zork"
+    text = "nalla padam " * 2500 + "\nsemma zork"
     (result,) = model.explain(text)
     assert result.labels == {"offensive": "OFF"}
     assert max(result.spans, key=lambda span: span.score).text.endswith("zork")
+
+
+def test_no_part_of_a_word_longer_than_the_window_is_cut_off(model):
+    text = "ab" * 1000
+    (result,) = model.explain(text, "occlusion", True, True, decoder=ThresholdDecoder(-9))
+    (passage,) = model.classifier.tokenizer.passages([text])
+    assert len(passage.ids) >= len(text)
+    assert ([span.text for span in result.spans], len(result.words)) == ([text], 1)
+
+
+def numbers(result):
+    return [result.scores["offensive"]["OFF"], *(w.scores["offensive"] for w in result.words)]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_result_depends_on_neither_its_batch_nor_other_threads(model, method):
+    together = model.explain(iter(TEXTS), method, words=True)
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda text: model.explain(text, method, words=True)[0], TEXTS))
+    for one, other in zip(together, alone, strict=True):
+        assert (one.labels, one.spans_of("offensive")) == (
+            other.labels,
+            other.spans_of("offensive"),
+        )
+        assert numbers(one) == pytest.approx(numbers(other), abs=1e-5)
+
+
+def test_occlusion_is_the_fall_in_probability_when_a_word_is_masked(model):
+    classifier = model.classifier
+    (passage,) = classifier.tokenizer.passages(["bro zork"])
+    rows = [passage.ids, (passage.ids[0], classifier.tokenizer.mask_id)]
+    whole, masked = classifier.probabilities(classifier.tokenizer.batch(rows))["offensive"][:, 1]
+    (result,) = model.explain("bro zork", "occlusion", words=True)
+    assert result.words[1].scores["offensive"] == pytest.approx((whole - masked).item(), abs=1e-5)
+
+
+def test_a_threshold_holds_for_one_call(model):
+    assert model.label("semma padam", threshold=0)[0].labels == {"offensive": "OFF"}
+    assert model.label("semma padam")[0].labels == {"offensive": "NOT"}
 
 
 @pytest.mark.parametrize("cleans", [True, False])
@@ -46,6 +94,8 @@ def test_a_saved_model_cleans_text_as_training_did(encoder, tmp_path, cleans):
 def test_what_is_not_text_is_refused(model):
     with pytest.raises(offspan.OffspanError, match="Comment 1 is a float"):
         model.label(["padam", float("nan")])
+    with pytest.raises(offspan.OffspanError, match="over 100,000 characters"):
+        model.label("a " * 50_001)
     with pytest.raises(offspan.OffspanError, match="ig, lime"):
         model.explain("padam", method="shap")
 

@@ -5,8 +5,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from offspan.cli.score import main
-from offspan.corpora import comma, tables, tamil
+from offspan.corpora import comma, tamil
 from offspan.corpora.sources import corpus_file
+from offspan.corpora.tables import contents
 from offspan.errors import OffspanError
 from offspan.schema import FoundSpan, Result
 
@@ -36,15 +37,21 @@ COMMA_RESULTS = "".join(
     result_line("da", identifier=identifier, labels={**CLEAN, "aggression": aggression})
     for identifier, aggression in [("a", "NAG"), ("b", "OAG"), ("a", "OAG")]
 )
+LABEL_GOLD = "text,label,language\na,0,Tamil\nb,0,hindi\nc,1,tamil \nd,0,Hindi\ne,,Hindi\n"
+
+
+def labels(*answers):
+    pairs = zip("abcde", answers, strict=False)
+    return "".join(result_line(text, labels={"offensive": label}) for text, label in pairs)
 
 
 @pytest.fixture
 def score(tmp_path, capsys):
-    def run(gold, predictions, as_json=True):
+    def run(gold, predictions, *flags, as_json=True):
         paths = {tmp_path / "gold": gold, tmp_path / "predictions": predictions}
         for path, content in paths.items():
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        main([*map(str, paths), *(["--json"] if as_json else [])])
+        main([*map(str, paths), *flags, *(["--json"] if as_json else [])])
         printed = capsys.readouterr().out
         return json.loads(printed) if as_json else printed
 
@@ -78,6 +85,47 @@ def test_comma_is_scored_on_the_first_row_of_each_id(score, predictions):
     assert scores["baselines"]["always_clean"]["micro_f1"] == pytest.approx(4 / 6)
 
 
+@pytest.mark.parametrize(
+    ("predictions", "flags"),
+    [
+        (labels("0", "1", "1", "0", "1"), []),
+        (labels("NOT", "OFF", "OFF", "NOT", "OFF"), []),
+        (labels("no", "OFF", "OFF", "no", "OFF"), ["--label_map", "{no: 0, OFF: 1}"]),
+        ("label\nFALSE\nTRUE\n1.0\n0\n0\n", []),
+        ("text,label,predicted_label\na,0,0\nb,0,1\nc,1,1\nd,0,0\ne,,1\n", []),
+    ],
+)
+def test_plain_labels_are_scored_and_a_missing_one_is_left_out(score, predictions, flags):
+    scores = score(LABEL_GOLD, predictions, *flags)
+    assert (scores["comments"], scores["micro_f1"]) == (4, 0.75)
+    assert scores["macro_f1"] == pytest.approx((4 / 5 + 2 / 3) / 2)
+    assert (scores["precision/label/1"], scores["recall/label/1"]) == (0.5, 1)
+    assert scores["baselines"]["majority"]["macro_f1"] == pytest.approx(3 / 7)
+
+
+def test_by_shows_each_groups_false_alarms(score):
+    files = LABEL_GOLD, labels("0", "1", "1", "0", "1")
+    groups = score(*files, "--by", "Language")["by"]
+    assert {name: each["false_alarm_rate/label"] for name, each in groups.items()} == {
+        "Tamil": 0,
+        "hindi": 0.5,
+    }
+    assert "hindi 2 0.333 1.000 2 0.500" in " ".join(score(*files, "--by=3", as_json=False).split())
+
+
+def test_by_works_for_spans_and_comma_too(score):
+    assert score(SPAN_GOLD, SPAN_RESULTS, "--by=text")["by"]["semma"]["char_f1"] == 1
+    assert score(COMMA_GOLD, SUBMISSION, "--by=ID")["by"]["b"]["instance_f1"] == 0
+
+
+def test_a_headerless_gold_file_takes_the_flags_of_training(score):
+    gold = "a\tfine\nb\tinsult\nc\tslur\nd\tunsure\n"
+    flags = ["--header=false", "--text_column=1", "--label_columns=[2]", "--clean_labels=fine"]
+    flags += ["--label_map={insult: rude, slur: rude, unsure: null}"]
+    scores = score(gold, labels("fine", "rude", "fine", "rude"), *flags)
+    assert (scores["comments"], scores["detection_rate/label"]) == (3, 0.5)
+
+
 def test_comma_results_can_be_the_gold_side(score):
     assert score(COMMA_RESULTS, SUBMISSION)["instance_f1"] == 1
 
@@ -94,15 +142,19 @@ def test_the_table_shows_baselines_beside_the_score(score):
         (SPAN_GOLD, result_line("ok da"), "gold, row 3: .* 2 rows, but .*predictions has 1"),
         (SPAN_GOLD, SPAN_RESULTS * 2, "predictions, row 3: .* 4 rows, but .*gold has 2"),
         (SPAN_GOLD, SPAN_RESULTS.replace("semma", "x"), "row 2: the text differs .*gold, row 3"),
-        (SPAN_GOLD, '{"text": "ok da"}', "row 1: .*explain --all"),
-        (SPAN_GOLD, result_line("ok da", (4, 2)), "row 1: a span must look like"),
+        (SPAN_GOLD, '{"text": "ok da"}', "has no spans.*explain --all"),
+        (SPAN_GOLD, result_line("ok da", (4, 2)) + result_line("semma"), "row 1: a span runs"),
         (SPAN_GOLD, "text,spans\n", "no rows"),
-        (SPAN_GOLD, SUBMISSION, "no column is named 'text'"),
-        (COMMA_GOLD, SPAN_GOLD, "holds spans, but the gold file holds ComMA labels"),
+        (SPAN_GOLD, SUBMISSION, "has no spans"),
+        (COMMA_GOLD, SPAN_GOLD, "lacks ComMA's labels"),
         (COMMA_GOLD, SUBMISSION.replace("\nb\t", "\nc\t"), "predictions, row 3: the id differs"),
-        (COMMA_GOLD, SPAN_RESULTS, "row 1: there is no aggression or gender or communal label"),
+        (COMMA_GOLD, SPAN_RESULTS, "all three tasks"),
         (COMMA_GOLD, COMMA_RESULTS.replace("OAG", "BAD"), "row 2: unknown aggression label"),
         (COMMA_RESULTS, COMMA_RESULTS.replace('"da"', '"di"'), "row 1: the text differs"),
+        (LABEL_GOLD, labels("a", "b", "a", "b", "a"), "Match them with --label_map"),
+        (LABEL_GOLD, labels("0", "", "0", "0", "0"), "row 2: there is no label label"),
+        (LABEL_GOLD, labels("0", "0", "0", "0") + '{"id": "4", "error": "bad"}', "row 5: .*error"),
+        (LABEL_GOLD, labels("0", "0", "0", "0", "0").replace('"c"', '"x"'), "the text differs"),
         (COMMA_GOLD, zipped({"a.tsv": "", "b.tsv": ""}), "an archive of 2 files"),
         (COMMA_GOLD, zipped({"pred.tsv": SUBMISSION})[:50], "Cannot unzip"),
     ],
@@ -116,7 +168,7 @@ def test_the_size_limit_holds_for_what_an_archive_unpacks_to(score, monkeypatch)
     stream = io.BytesIO()
     with ZipFile(stream, "w", ZIP_DEFLATED) as archive:
         archive.writestr("pred.tsv", SUBMISSION + "\n" * 2000)
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(contents, "MAX_FILE_BYTES", 1000)
     with pytest.raises(OffspanError, match=r"pred\.tsv in .* is larger than"):
         score(COMMA_GOLD, stream.getvalue())
 

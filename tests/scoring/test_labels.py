@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from offspan.schema import Task
-from offspan.scoring.labels import always_clean, confusion, label_scores
+from offspan.scoring.labels import confusion, label_scores, trivial_answers
 
 AGGRESSION = Task("aggression", ("NAG", "CAG", "OAG"), ("NAG",))
 GENDER = Task("gender", ("GEN", "NGEN"), ("NGEN",))
@@ -60,6 +60,11 @@ def test_predictions_that_do_not_fit_are_refused(predicted, problem):
         label_scores([AGGRESSION], rows("NAG"), predicted)
 
 
-def test_always_clean_answers_every_task():
-    tasks = [*TASKS, Task("topic", ("film", "sport"))]
-    assert always_clean(tasks) == {"aggression": "NAG", "gender": "NGEN", "topic": "film"}
+def test_the_baselines_answer_the_commonest_label_and_the_commonest_clean_one():
+    rude, topic = Task("rude", ("ok", "spam", "bad"), ("ok", "spam")), Task("topic", ("a", "b"))
+    counts = {"rude": {"ok": 1, "spam": 2, "bad": 3}, "topic": {"a": 1, "b": 2}}
+    assert trivial_answers([rude], counts) == {
+        "always_clean": {"rude": "spam"},
+        "majority": {"rude": "bad"},
+    }
+    assert trivial_answers([rude, topic], counts) == {"majority": {"rude": "bad", "topic": "b"}}

@@ -7,7 +7,7 @@ import pytest
 from offspan.corpora.comma import TASKS, first_of_each_id, read_comma
 from offspan.corpora.tamil import OFFENSIVE, read_spans
 from offspan.scoring.baselines import mark_at_random, mark_everything, mark_lexicon, span_words
-from offspan.scoring.labels import always_clean, label_scores
+from offspan.scoring.labels import label_scores
 from offspan.scoring.spans import mean_measures, span_measures
 
 pytestmark = pytest.mark.corpora
@@ -49,6 +49,6 @@ def test_the_lexicon_is_near_the_published_figure():
 )
 def test_always_answering_clean(language, instance_f1, micro_f1):
     gold = [comment.labels for comment in first_of_each_id(read_comma(language, "test"))]
-    scores = label_scores(TASKS, gold, [always_clean(TASKS)] * len(gold))
+    scores = label_scores(TASKS, gold, [{task.name: task.clean[0] for task in TASKS}] * len(gold))
     assert round(scores["instance_f1"], 3) == instance_f1
     assert round(scores["micro_f1"], 3) == micro_f1

@@ -59,3 +59,14 @@ def write_toy_corpora(folder):
     write("comma/dev_multi.tsv", ("ID", "Text", "Labels"), comma(HELD_OUT_ROWS))
     write("comma/test_multi.tsv", ("ID", "Text"), [row[:2] for row in test])
     write("comma/gold_multi.tsv", ("ID", "Labels"), [row[::2] for row in test])
+
+
+def own_rows(count=400, abusive_share=0.3, seed=0):
+    """A user's table, in which a planted word decides the label."""
+    chance, rows = random.Random(seed), [("id", "comment", "label", "language")]
+    for row in range(count):
+        planted = [chance.choice(OFFENSIVE_WORDS)] * (chance.random() < abusive_share)
+        words = [*chance.sample(NEUTRAL, chance.randint(3, 8)), *planted]
+        chance.shuffle(words)
+        rows.append((f"c{row}", " ".join(words), "insult" if planted else "ok", "ab"[row % 2]))
+    return rows

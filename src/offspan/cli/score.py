@@ -140,7 +140,7 @@ def _print_report(report: _Report, tasks: Sequence[Task]) -> None:
 
 def _print_groups(by: Column, groups: Mapping[str, _Report], tasks: Sequence[Task]) -> None:
     """For each task, a table with a row for each group."""
-    for task in tasks or [None]:
+    for task in [*tasks] if tasks else [None]:
         columns: dict[str, dict[str, float]] = {}
         for group, report in groups.items():
             for name, score in _group_scores(report, task).items():

@@ -81,8 +81,8 @@ def label_map(flag: str, given: str) -> dict[str, Any]:
                 isinstance(each, str) for each in (new.values() if isinstance(new, dict) else [new])
             )
             and not (new == "" and ":" in old),
-            f"{flag} gives no new label for {excerpt(old)}. Write it like '{{old: new, odd: null}}', "
-            "with a space after each colon.",
+            f"{flag} gives no new label for {excerpt(old)}. Write it like "
+            "'{old: new, odd: null}', with a space after each colon.",
         )
     return renames
 

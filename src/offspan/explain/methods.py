@@ -41,7 +41,8 @@ class Part:
             return ours[self.name](**self.settings)
         require(
             plugins.is_class_path(self.name),
-            f"There is no {kind} {self.name!r}. Choose from {', '.join(ours)}, or give a class path.",
+            f"There is no {kind} {self.name!r}. Choose from {', '.join(ours)}, "
+            "or give a class path.",
         )
         return plugins.build(self.name, method, **self.settings)
 

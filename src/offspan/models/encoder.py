@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
+from torch import nn
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import logging
 
@@ -17,7 +18,8 @@ def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The encoder, in float32, and its tokenizer, from a folder or a name on the hub."""
     encoder, tokenizer = load_pretrained(AutoModel, name, "encoder")
     if hasattr(encoder, "pooler"):
-        encoder.pooler = None  # never used, and DDP fails on parameters without a gradient
+        # It is never used, and DDP fails on parameters without a gradient.
+        encoder.register_module("pooler", None)
     return encoder, tokenizer
 
 
@@ -59,7 +61,7 @@ def load_pretrained(
     return model, tokenizer
 
 
-def longest_input(encoder: PreTrainedModel) -> int | None:
+def longest_input(encoder: nn.Module) -> int | None:
     """How many tokens the encoder has positions for, if it says."""
     positions: int | None = getattr(encoder.config, "max_position_embeddings", None)
     # RoBERTa's positions start after the padding id.

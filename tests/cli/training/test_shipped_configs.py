@@ -20,7 +20,7 @@ def resolved(capsys, *arguments):
 
 
 def test_both_papers_grids_are_shipped():
-    assert len(EXPERIMENTS) == 9 + 8 + 1
+    assert len(EXPERIMENTS) == 9 + 8 + 2
 
 
 @pytest.mark.parametrize("config", EXPERIMENTS)

@@ -38,7 +38,8 @@ class RunCLI(ExperimentCLI):
             self.run = runs.new_run(self.config_files[0].stem if self.config_files else "run")
         given, self.config.ckpt_path = self.config.ckpt_path, None
         self.config.run_dir = self.run.root.resolve()
-        _make_paths_absolute(self.config.data.get("init_args"))
+        if data_settings := self.config.get("data.init_args"):
+            _make_paths_absolute(data_settings)
         self._config_text = self.parser.dump(self.config, skip_unset=False)
         self.checkpoint: Path | None
         if self.command == "fit":
@@ -98,9 +99,9 @@ def _as_list(setting: Any) -> list[Any]:
     return list(setting) if isinstance(setting, list) else [setting] if setting else []
 
 
-def _make_paths_absolute(settings: Namespace | None) -> None:
+def _make_paths_absolute(settings: Namespace) -> None:
     """So that the saved config finds its files from any folder."""
-    for key, value in vars(settings or Namespace()).items():
+    for key, value in vars(settings).items():
         paths = [each.expanduser().absolute() for each in _as_list(value) if isinstance(each, Path)]
-        if settings and paths:
+        if paths:
             settings[key] = paths if isinstance(value, list) else paths[0]

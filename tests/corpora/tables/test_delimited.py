@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from offspan.corpora import tables
-from offspan.corpora.tables import decode_lines, parse_table, read_headerless_table, read_table
+from offspan.corpora.tables import contents, open_table_file, read_table
+from offspan.corpora.tables.reading import parse_table_file
 from offspan.errors import OffspanError
 
 HEADER = ("text", "label")
@@ -15,7 +15,7 @@ CLEAN = "text\tlabel\n café, “da” \tNA\n007\tnull\n"
 
 
 def parse(content, encoding="utf-8"):
-    return parse_table(decode_lines(content.encode(encoding), "f.tsv"), "f.tsv", HEADER)
+    return parse_table_file(content.encode(encoding), "f.tsv").with_header(HEADER).checked()
 
 
 def cells(table):
@@ -79,7 +79,18 @@ def test_a_broken_or_ambiguous_file_is_refused(content, message):
 def test_a_headerless_file_keeps_its_first_row(tmp_path):
     path = tmp_path / "f.csv"
     path.write_text("well, no, da;a\nyes;b\n")
-    assert cells(read_headerless_table(path, HEADER)) == [("well, no, da", "a"), ("yes", "b")]
+    rows = open_table_file(path).by_shape(header=False).rows
+    assert [row.cells for row in rows] == [("well, no, da", "a"), ("yes", "b")]
+
+
+def test_rows_after_a_broken_one_are_still_read():
+    content = b'text,label\n"open,a\nwell, no,b\nfine,c\n'
+    rows = parse_table_file(content, "f").with_header(HEADER).rows
+    assert [(row.line, bool(row.problem), row.cells) for row in rows] == [
+        (2, True, ()),
+        (3, True, ()),
+        (4, False, ("fine", "c")),
+    ]
 
 
 def test_missing_binary_and_oversized_files_are_refused(tmp_path, monkeypatch):
@@ -89,7 +100,7 @@ def test_missing_binary_and_oversized_files_are_refused(tmp_path, monkeypatch):
     path.write_bytes(bytes(range(256)))
     with pytest.raises(OffspanError, match="not a text file"):
         read_table(path, HEADER)
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 255)
+    monkeypatch.setattr(contents, "MAX_FILE_BYTES", 255)
     with pytest.raises(OffspanError, match="larger than"):
         read_table(path, HEADER)
 
@@ -116,5 +127,5 @@ def test_what_a_csv_writer_wrote_reads_back(texts, separator, encoding):
 @given(st.binary() | st.text('",\t\r\n\0a').map(str.encode))
 def test_any_bytes_give_even_rows_or_our_error(body):
     with suppress(OffspanError):
-        table = parse_table(decode_lines(b"text\tlabel\n" + body, "f"), "f", HEADER)
+        table = parse_table_file(b"text\tlabel\n" + body, "f").with_header(HEADER).checked()
         assert all(len(row.cells) == 2 for row in table.rows)
