@@ -19,6 +19,7 @@ from offspan.scoring.baselines import span_words
 from .base import CommentDataModule, Split
 
 Files = Path | list[Path] | None
+Label = str | int | float | bool  # what YAML may make of a label
 
 _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
 
@@ -59,8 +60,8 @@ class OwnDataModule(CommentDataModule):
         id_column: Column | None = None,
         span_column: Column | None = None,
         header: bool | None = None,
-        label_map: dict[Any, Any] | None = None,
-        clean_labels: list[Any] | dict[str, list[Any]] | None = None,
+        label_map: dict[str, Label | dict[str, Label | None] | None] | None = None,
+        clean_labels: list[Label] | dict[str, list[Label]] | None = None,
         span_task: str | None = None,
         held_out: float = 0.1,
         split_seed: int = 0,

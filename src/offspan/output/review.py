@@ -89,4 +89,4 @@ def _answers(result: Result, tasks: Sequence[Task], highest: Mapping[str, float]
 
 def _shade(score: float, highest: float) -> int:
     """From 1 to `_SHADES`. Explainers differ in scale, so the page's highest score sets it."""
-    return max(1, math.ceil(_SHADES * score / highest)) if highest > 0 else 1
+    return max(1, math.ceil(_SHADES * (score / highest))) if highest > 0 else 1

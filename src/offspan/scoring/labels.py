@@ -55,15 +55,16 @@ def label_details(task: Task, matrix: Sequence[Sequence[int]]) -> dict[str, floa
     """What a task's `confusion` says about each label, and about flagging.
 
     Returns:
-        `count/<task>/<label>`, with `precision/…` if the label was predicted and `recall/…` if it
-        is in the gold; `false_alarm_rate/<task>`, the share of the clean comments that are
-        flagged; and `detection_rate/<task>`, the share of the others that are.
+        `count/<task>/<label>`, with `precision/…`, which is 0 if it was never predicted, and
+        `recall/…` if it is in the gold; `false_alarm_rate/<task>`, the share of the clean
+        comments that are flagged; and `detection_rate/<task>`, that of the others.
     """
     shares: dict[str, tuple[int, int]] = {}
     counts: dict[str, float] = {}
     for index, (label, row) in enumerate(zip(task.labels, matrix, strict=True)):
         counts[f"count/{task.name}/{label}"] = sum(row)
-        shares[f"precision/{task.name}/{label}"] = row[index], sum(each[index] for each in matrix)
+        predicted = sum(each[index] for each in matrix)
+        shares[f"precision/{task.name}/{label}"] = row[index], max(predicted, 1)
         shares[f"recall/{task.name}/{label}"] = row[index], sum(row)
     flagged = [task.flags(label) for label in task.labels]
     for name, abusive in (("false_alarm_rate", False), ("detection_rate", True)):

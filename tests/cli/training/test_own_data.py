@@ -62,12 +62,12 @@ def test_a_papers_config_trains_on_own_files_and_keeps_the_likeliest_label(encod
 def test_the_mistakes_file_finds_wrong_labels_and_corrects_them(encoder, capsys):
     rows = [
         ("comment", "label"),
-        ("=zork padam", "ok"),
+        ("= zork padam", "ok"),
         *(r[1:3] for r in own_rows(50, seed=1)[1:]),
     ]
     run = fit(encoder, own_rows(), LEARNS | {"data.val_file": write_table("val.csv", rows)})
     worst = read_csv(run / "mistakes.csv")[0]
-    assert (worst["text"], worst["label"]) == ("'=zork padam", "ok")
+    assert (worst["text"], worst["label"]) == ("'= zork padam", "ok")
     write_table("fixed.csv", [worst.keys(), (worst | {"label": "insult"}).values()])
     files = {"data.train_file": ["val.csv", "fixed.csv"]}
     offspan(*short_fit("own_data", encoder(), "again", files))
