@@ -50,9 +50,14 @@ def test_batches_need_little_padding_and_come_in_no_order_of_length():
 
 
 def test_with_one_task_each_class_is_drawn_equally_often():
-    labels = ["NAG"] * 800 + ["CAG"] * 90 + ["OAG"] * 10
+    labels = ["NAG"] * 800 + ["CAG"] * 60 + ["OAG"] * 40
     shares = drawn_shares([Comment("", "", {"aggression": each}) for each in labels], TASKS[:1])
     assert shares == pytest.approx(dict.fromkeys(labels, 1 / 3), abs=0.015)
+
+
+def test_a_label_with_two_rows_is_not_drawn_a_hundred_times_as_often():
+    comments = [Comment("", "", {"gender": each}) for each in ["NGEN"] * 998 + ["GEN"] * 2]
+    assert drawn_shares(comments, TASKS[1:2])["GEN"] == pytest.approx(0.02 / 0.52, abs=0.002)
 
 
 @pytest.mark.corpora

@@ -27,6 +27,7 @@ def test_spans_are_ordered_whole_words_of_the_text_as_given(untrained, family, e
     assert [(w.start, w.end) for w in result.words] == [(w.start, w.end) for w in words]
     edges = [edge for span in result.spans for edge in (span.start, span.end)]
     assert edges == sorted(set(edges))
-    assert set(edges[::2]) <= {word.start for word in words}
-    assert set(edges[1::2]) <= {word.end for word in words}
+    (passage,) = classifier.tokenizer.passages([text])  # a word that overfills a window is cut
+    assert set(edges[::2]) <= {word.start for word in (*words, *passage.words)}
+    assert set(edges[1::2]) <= {word.end for word in (*words, *passage.words)}
     assert all(span.text == text[span.start : span.end] for span in result.spans)

@@ -18,17 +18,23 @@ def rows(*labels):
 def test_a_worked_example():
     gold = rows("NAG NGEN", "OAG GEN", "OAG NGEN", "NAG NGEN")
     predicted = rows("NAG NGEN", "OAG NGEN", "NAG NGEN", "OAG NGEN")
-    assert label_scores(TASKS, gold, predicted) == pytest.approx(
-        {
-            "instance_f1": 1 / 4,
-            "micro_f1": 5 / 8,
-            "macro_f1": (1 / 2 + 3 / 7) / 2,
-            "micro_f1/aggression": 1 / 2,
-            "micro_f1/gender": 3 / 4,
-            "macro_f1/aggression": 1 / 2,
-            "macro_f1/gender": 3 / 7,
-        }
-    )
+    expected = {
+        "instance_f1": 1 / 4,
+        "micro_f1": 5 / 8,
+        "macro_f1": (1 / 2 + 3 / 7) / 2,
+        "micro_f1/aggression": 1 / 2,
+        "micro_f1/gender": 3 / 4,
+        "macro_f1/aggression": 1 / 2,
+        "macro_f1/gender": 3 / 7,
+        "precision/gender/NGEN": 3 / 4,
+        "precision/gender/GEN": 0,
+        "recall/gender/GEN": 0,
+        "count/aggression/OAG": 2,
+        "false_alarm_rate/aggression": 1 / 2,
+        "detection_rate/gender": 0,
+    }
+    scores = label_scores(TASKS, gold, predicted)
+    assert {key: scores[key] for key in expected} == pytest.approx(expected)
 
 
 @settings(max_examples=30)

@@ -1,0 +1,129 @@
+"""The manual's examples, run as they are written, with a tiny encoder in place of the real one."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from offspan import OffspanError, load
+from tests.support.commands import ROOT, flags, metrics, offspan, refusal
+from tests.support.tables import read_csv, write_table
+from tests.support.toy import own_rows
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def run_commands(encoder):
+    quickly = {
+        "model.encoder": encoder(),
+        "data.epoch_rows": 64,
+        "trainer.max_epochs": 1,
+        "trainer.accelerator": "cpu",
+        "trainer.precision": "32-true",
+        "spans.val_count": 2,
+        "spans.test_count": 2,
+        "spans.ig.steps": 4,
+        "wandb.mode": "disabled",
+    }
+
+    def run(page):
+        for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+            program, *arguments = shlex.split(line)
+            if program == "offspan":
+                offspan(*arguments, *(flags(quickly) if arguments[0] == "fit" else ()))
+            else:
+                piped = line.replace("offspan", shlex.join([sys.executable, f"{ROOT}/train.py"]))
+                assert subprocess.check_output(piped, shell=True)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _files_of_the_guide(_own_folder):
+    rows = own_rows(200)
+    write_table("comments.xlsx", rows)
+    write_table("held_out.csv", own_rows(20, seed=1))
+    write_table("corrections.csv", [("text", "label"), (rows[1][1], "insult")])
+    fine = ["ok", "spam", "insult", "threat", "unsure"]
+    write_table("export.tsv", [(row[1], fine[n % 5]) for n, row in enumerate(rows[1:])])
+    spans = [(row[1], [[0, 3]] if row[2] == "insult" else []) for row in rows[1:]]
+    write_table("spans.jsonl", [("text", "spans"), *spans])
+    Path("new_comments.txt").write_text("semma padam\nbro zork\n")
+    Path("words.txt").write_text("zork\n")
+
+
+@pytest.fixture
+def _model_of_the_guide(trained):
+    Path("runs").mkdir()
+    Path("runs/mine").symlink_to(trained("xlmr_baseline"))
+
+
+def test_the_guide(run_commands, capsys):
+    run_commands("own-data.md")
+    assert "By language" in capsys.readouterr().out
+    assert "bro zork" in re.sub("<.*?>", "", Path("review.html").read_text())
+    labels = {tuple(task.labels for task in load(m).tasks) for m in Path("runs").glob("*/model")}
+    assert {(("ok", "spam", "abuse"),), (("ok", "insult"), ("a", "b")), (("NOT", "OFF"),)} < labels
+
+
+@pytest.mark.usefixtures("_model_of_the_guide")
+def test_the_command_reference(run_commands, capsys):
+    labels = {"ok": "NOT", "insult": "OFF"}
+    rows = [(row[1], labels[row[2]]) for row in own_rows(20, seed=1)[1:]]
+    write_table("held_out.csv", [("text", "label"), *rows])
+    run_commands("commands.md")
+    assert len(read_csv("labelled.csv")) == 20
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["macro_f1"] == 1
+
+
+@pytest.mark.usefixtures("_model_of_the_guide")
+def test_the_python_reference(capsys):
+    exec("\n".join(blocks("python.md", "python")), {})
+    assert "'text': 'bro zork', 'labels': {'offensive': 'OFF'}" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("_model_of_the_guide")
+def test_parts_from_an_outside_package(run_commands, capsys, monkeypatch):
+    Path("my_parts.py").write_text("\n".join(blocks("extending.md", "python")))
+    Path("my_parts.yaml").write_text(*blocks("extending.md", "yaml"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    run_commands("extending.md")
+    first, *_, last = capsys.readouterr().out.splitlines()
+    marked = [" ".join(s["text"] for s in json.loads(line)["spans"]) for line in (first, last)]
+    assert [len(words.split()) for words in marked] == [1, 2]
+    assert "val/char_f1/gradient" in metrics(Path("runs/parts"))
+    offspan("test", "--config=runs/parts/config.yaml")
+
+    model = load("runs/mine/model")
+    (result,) = model.explain("bro zork", "my_parts.GradientTimesInput", words=True)
+    assert len({word.scores["offensive"] for word in result.words}) == 2
+
+    del sys.modules["my_parts"]
+    assert "--allow my_parts.MaxPooler" in refusal(capsys, "label", "runs/parts/model", "--text=a")
+    with pytest.raises(OffspanError, match="MaxPooler"):
+        load("runs/parts/model", allow="my_part")
+    assert "my_parts" not in sys.modules
+    with pytest.raises(OffspanError, match="GradientTimesInput"):
+        load("runs/parts/model", allow="my_parts.MaxPooler").explain("a")
+    (result,) = load("runs/parts/model", allow="my_parts").explain("a b c", None, True, True)
+    assert min(word.scores["offensive"] for word in result.words) >= 0
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
