@@ -43,7 +43,7 @@ class SpanExtraction(Callback):
         ig: The settings of Integrated Gradients.
         lime: The settings of LIME.
         occlusion: The settings of occlusion.
-        explainers: Your own, each under a name, with its `class_path` and any `init_args`.
+        explainers: Your own, each under a short name, as `{name: CLASS_PATH, settings: {…}}`.
         decoder: How word scores become spans.
     """
 

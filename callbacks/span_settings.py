@@ -15,28 +15,29 @@ class DecoderSettings(ThresholdDecoder):
     """The threshold decoder's settings, or a decoder of your own.
 
     Args:
-        class_path: Your own decoder, in place of the threshold.
-        init_args: The arguments of your own decoder, as plain values.
+        name: The class path of your own decoder, in place of the threshold.
+        settings: The arguments of your own decoder, as plain values.
     """
 
-    class_path: str | None = None
-    init_args: dict[str, Any] = field(default_factory=dict)
+    # Not `class_path` and `init_args`, which the config parser would import and build itself.
+    name: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def part(self) -> Part:
-        if self.class_path:
+        if self.name:
             return own_part("spans.decoder", asdict(self))
         return Part("threshold", asdict(ThresholdDecoder(self.threshold, self.relative)))
 
 
 def own_part(setting: str, given: Mapping[str, Any]) -> Part:
-    """The part that a `class_path` and its `init_args` describe."""
-    path, arguments = given.get("class_path"), given.get("init_args") or {}
+    """The part that a class path under `name` and its `settings` describe."""
+    path, arguments = given.get("name"), given.get("settings") or {}
     require(
         isinstance(path, str) and isinstance(arguments, dict),
-        f"{setting} needs a class_path, and may have init_args.",
+        f"{setting} needs a class path under `name`, and may have `settings`.",
     )
     try:
         # As a model folder will give them back.
         return Part(str(path), json.loads(json.dumps(arguments)))
     except TypeError as error:
-        raise OffspanError(f"{setting}.init_args must be plain values: {error}.") from error
+        raise OffspanError(f"{setting}.settings must be plain values: {error}.") from error

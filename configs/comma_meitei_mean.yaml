@@ -17,4 +17,5 @@ spans:
   val_count: 12
   test_count: 100 # there are no gold spans, so a sample shows faithfulness well enough
   decoder:
-    threshold: 0.25 # only the words that stand out
+    threshold: 0.5 # words with at least half of their comment's highest score
+    relative: true

@@ -102,6 +102,8 @@ def test_parts_from_an_outside_package(run_commands, capsys, monkeypatch):
     assert "val/char_f1/gradient" in metrics(Path("runs/parts"))
     offspan("test", "--config=runs/parts/config.yaml")
 
+    Path("usual.yaml").write_text("spans: {decoder: {class_path: my_parts.TopWords}}")
+    assert "spans.decoder.name" in refusal(capsys, "fit", "-c=quickstart", "-c=usual.yaml")
     model = load("runs/mine/model")
     (result,) = model.explain("bro zork", "my_parts.GradientTimesInput", words=True)
     assert len({word.scores["offensive"] for word in result.words}) == 2

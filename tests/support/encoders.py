@@ -17,6 +17,7 @@ _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 def save_encoder(family, folder, dropout=0.1):
     tokenizer, config_class = {
         "bert": (_word_pieces, transformers.BertConfig),
+        "no_offsets": (_bytes, transformers.BertConfig),
         "electra": (_word_pieces, transformers.ElectraConfig),
         "roberta": (_byte_pairs, transformers.RobertaConfig),
         "xlmr": (_unigrams, transformers.XLMRobertaConfig),
@@ -48,6 +49,11 @@ def _word_pieces():
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     pieces = [*special, *VOCABULARY, *_CHARACTERS, *(f"##{c}" for c in _CHARACTERS)]
     return transformers.BertTokenizer(vocab=_numbered(pieces), do_lower_case=False)
+
+
+def _bytes():
+    # Written in Python, so it gives no offsets, and saved without a tokenizer.json.
+    return transformers.PerceiverTokenizer()
 
 
 def _byte_pairs():

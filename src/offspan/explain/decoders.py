@@ -15,7 +15,7 @@ class ThresholdDecoder:
 
     Args:
         threshold: Words that score at least this are kept. The paper's value is negative, so it
-            keeps most words; about 0.25 keeps only those that stand out.
+            keeps most words.
         relative: Take the threshold as a share of the comment's highest score, which suits every
             explainer. Where no word scores above 0, none is kept.
     """

@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+import torch
+
 from offspan.errors import require
 from offspan.explain.methods import Method
 from offspan.explain.readings import Reading
@@ -47,7 +49,8 @@ def explain(
         ]
         # Where windows overlap, a word keeps its score from the more abusive one.
         windows.sort(key=lambda window: (window.is_flagged(task), window.abuse(task)))
-        explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
+        with torch.inference_mode(False):  # Lightning's validation would forbid gradients
+            explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
         spans: list[Span] = []
         scores[task.name] = {}
         require(

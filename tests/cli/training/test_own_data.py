@@ -116,3 +116,11 @@ def test_two_processes_fit_the_threshold_of_one(encoder, tmp_path):
     assert scores(two) == pytest.approx(scores(one), abs=1e-3)
     ids = [[row["id"] for row in read_csv(run / "mistakes.csv")] for run in (one, two)]
     assert sorted(ids[0]) == sorted(ids[1])
+
+
+def test_an_encoder_whose_tokenizer_gives_no_offsets_trains_and_marks(encoder):
+    run = fit(lambda: encoder("no_offsets"), own_rows(100))
+    model = load(run / "model")
+    assert not model.classifier.tokenizer.pretrained.is_fast
+    (result,) = model.explain("bro மொக்கை", all_spans=True, words=True)
+    assert [(word.start, word.end) for word in result.words] == [(0, 3), (4, 10)]

@@ -17,6 +17,8 @@ _PLAIN_WORDS = {
     r"a <class '([\w.]+)'>": r"\1",
     r"a typing\.Literal\[(.*)\]": r"one of \1",
     r'\s*in "<unicode string>",': " at",
+    r"(?s)Subclasses are disabled for DecoderSettings.*": "Give the decoder's class path as "
+    "spans.decoder.name, and its arguments as spans.decoder.settings",
     r"Unexpected config:.*": "Expected lines of the form `key: value`",
     r"\s+": " ",
 }
