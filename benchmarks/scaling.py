@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from offspan.corpora.sample import read_tamil_sample
+from offspan.corpora.sample import tamil_sample
 
 # All that `fit` does with a file before it loads a model.
 READ = """
@@ -26,7 +26,7 @@ LABEL = "import sys; from offspan.cli.main import main; main(['label', *sys.argv
 def comments(count: int) -> Iterator[dict[str, str]]:
     """Distinct rows of the sample's words, about as long as real comments."""
     chance = random.Random(0)
-    words = [word for comment in read_tamil_sample() for word in comment.text.split()]
+    words = [word for comment in tamil_sample("train") for word in comment.text.split()]
     for row in range(count):
         text = " ".join(chance.choices(words, k=chance.randint(3, 18)))
         yield {"id": str(row), "text": f"{text} {row}", "label": chance.choice(["ok", "insult"])}
