@@ -57,7 +57,7 @@ def span_scores(
         clean: Findings on clean comments, which should have no span.
     """
     scores = {f"comments/{method}": float(len(findings))}
-    for task in tasks:
+    for task in (task for task in tasks if task.clean):
         system = f"{task.name}/{method}" if len(tasks) > 1 else method
         for measure, baseline, score in _task_scores(task.name, findings, clean, lexicon):
             scores["/".join(filter(None, (measure, system, baseline)))] = score

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import offspan
 from offspan.explain.decoders import ThresholdDecoder
+from offspan.explain.readings import read
+from offspan.schema import Comment
 from tests.support.commands import offspan as command
 from tests.support.commands import short_fit
 
@@ -40,6 +42,15 @@ def test_abuse_past_the_token_limit_is_found(model):
     (result,) = model.explain(text)
     assert result.labels == {"offensive": "OFF"}
     assert max(result.spans, key=lambda span: span.score).text.endswith("zork")
+
+
+@pytest.mark.parametrize("before", ["padam\n", "padam. "])
+def test_a_line_or_sentence_of_a_long_comment_scores_no_less_than_alone(model, before):
+    rude = "semma zork da"
+    alone, within = model.label([rude, "nalla padam " * 100 + before + rude])
+    assert within.scores["offensive"]["OFF"] >= alone.scores["offensive"]["OFF"] - 1e-6
+    (reading,) = read(model.classifier, [Comment("0", within.text)])
+    assert [word.text for word in reading.windows[-1].passage.words] == rude.split()
 
 
 def test_no_part_of_a_word_longer_than_the_window_is_cut_off(model):

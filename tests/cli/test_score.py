@@ -9,7 +9,8 @@ from offspan.corpora import comma, tamil
 from offspan.corpora.sources import corpus_file
 from offspan.corpora.tables import contents
 from offspan.errors import OffspanError
-from offspan.schema import FoundSpan, Result
+from offspan.output.spreadsheet import write_spreadsheet
+from offspan.schema import FoundSpan, InputRow, Result
 
 CLEAN = {"aggression": "NAG", "gender": "NGEN", "communal": "NCOM"}
 
@@ -64,6 +65,9 @@ def score(tmp_path, capsys):
         (SPAN_GOLD, SPAN_RESULTS),
         (SPAN_GOLD, SPAN_RESULTS.encode("utf-16")),
         (SPAN_GOLD, 'text,spans\nok da,"[3, 4]"\nsemma,[]\n'),
+        (SPAN_GOLD, "0\t[3, 4]\n1\t[]\n"),
+        (SPAN_GOLD + "unread\tNULL\n", SPAN_RESULTS + result_line("unread", (0, 2))),
+        ('id\ttext\tlabels\n1\tok da\t[[3, 6, "x"]]\n2\tsemma\t[]\n', SPAN_RESULTS),
         (result_line("ok da", (3, 6)) + result_line("semma"), SPAN_RESULTS),
     ],
 )
@@ -91,6 +95,7 @@ def test_comma_is_scored_on_the_first_row_of_each_id(score, predictions):
         (labels("0", "1", "1", "0", "1"), []),
         (labels("NOT", "OFF", "OFF", "NOT", "OFF"), []),
         (labels("no", "OFF", "OFF", "no", "OFF"), ["--label_map", "{no: 0, OFF: 1}"]),
+        (labels("0", "1", "1", "0", "1"), ["--label_map", "{rare: 1}"]),
         ("label\nFALSE\nTRUE\n1.0\n0\n0\n", []),
         ("text,label,predicted_label\na,0,0\nb,0,1\nc,1,1\nd,0,0\ne,,1\n", []),
     ],
@@ -101,6 +106,23 @@ def test_plain_labels_are_scored_and_a_missing_one_is_left_out(score, prediction
     assert scores["macro_f1"] == pytest.approx((4 / 5 + 2 / 3) / 2)
     assert (scores["precision/label/1"], scores["recall/label/1"]) == (0.5, 1)
     assert scores["baselines"]["majority"]["macro_f1"] == pytest.approx(3 / 7)
+
+
+def test_a_models_labels_are_not_renamed_a_second_time(score):
+    gold = "text,label\na,0\nb,2\n"
+    assert score(gold, labels("1", "0"), "--label_map={0: 1, 2: 0}")["micro_f1"] == 1
+
+
+def test_clean_comments_alone_are_scored_whatever_each_side_calls_them(score):
+    assert score("text,label\na,0\nb,0\n", labels("NOT", "NOT"))["micro_f1"] == 1
+
+
+def test_a_csv_file_in_utf_16_offsets_scores_like_any_other(score):
+    result = Result("0", "😀😀 da", {}, {}, [FoundSpan("offensive", 3, 5, "da", 1.0)])
+    row, stream = InputRow("0", result.text, {"text": result.text}), io.StringIO()
+    write_spreadsheet([(row, result)], stream, [], with_spans=True, offsets="utf-16")
+    assert "[[5, 7," in stream.getvalue()
+    assert score("text\tspans\n😀😀 da\t[3, 4]\n", stream.getvalue())["char_f1"] == 1
 
 
 def test_by_shows_each_groups_false_alarms(score):

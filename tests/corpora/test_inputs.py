@@ -11,6 +11,7 @@ from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import read_input
 from offspan.corpora.tables.records import MAX_LINE_CHARACTERS
 from offspan.errors import OffspanError
+from offspan.output.spreadsheet import write_csv
 from offspan.text.limits import MAX_COMMENT_CHARACTERS
 from tests.support.tables import FORMATS, write_table
 
@@ -120,3 +121,30 @@ def test_a_missing_file_is_named():
 def test_any_text_reads_back_unchanged(texts, escaped):
     content = "\n".join(json.dumps({"text": text}, ensure_ascii=escaped) for text in texts)
     assert [row.text for row in from_standard_input(content.encode())] == texts
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["nalla padam", "poda loosu", "like, comment, share"],
+        ["nalla padam", "like, comment, share", "one, two, three"],
+        ["like, comment, share"],
+    ],
+)
+def test_a_comment_that_looks_like_a_header_hides_no_line(read, lines):
+    assert [row.text for row in read("\n".join(lines).encode())] == lines
+
+
+@pytest.mark.parametrize("title", ["Export of May", "Comments"])
+@pytest.mark.parametrize("other", ["label", "toxic"])
+def test_a_title_above_the_header_is_passed_over(read, title, other):
+    content = f"{title}\n\ntext,{other}\na,0\nb,1\nc,0\n"
+    assert [row.text for row in read(content.encode())] == ["a", "b", "c"]
+
+
+def test_every_cell_of_our_own_csv_comes_back_without_its_guard(read):
+    given = {"id": "-x", "text": "=1+1", "@by": "+", "predicted_label": "-"}
+    with Path("ours.csv").open("w", encoding="utf-8", newline="") as file:
+        write_csv([given.keys(), given.values()], file)
+    (row,) = read(Path("ours.csv").read_bytes())
+    assert (row.id, row.text, row.cells) == ("-x", "=1+1", given)

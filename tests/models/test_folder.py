@@ -38,7 +38,8 @@ def test_a_damaged_folder_is_named(folder, name, fault):
     file.write_bytes(file.read_bytes()[:50])
     if fault == "missing":
         file.unlink()
-    with pytest.raises(OffspanError, match=str(folder)):
+    said = f"{folder} is damaged" if fault == "cut" else str(folder)
+    with pytest.raises(OffspanError, match=said):
         load_folder(folder)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.text.words import split_words, third_of
+from offspan.text.words import sentences, split_words, third_of
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,10 @@ def test_splitting_undoes_joining(words):
 @pytest.mark.parametrize("thirds", [[1], [0, 2], [0, 1, 2], [0, 1, 1, 2], [0, 0, 1, 2, 2]])
 def test_a_word_lies_in_the_third_that_holds_its_middle(thirds):
     assert [third_of(index, len(thirds)) for index in range(len(thirds))] == thirds
+
+
+def test_sentences_end_at_a_line_break_or_at_a_stop_after_a_few_words():
+    text = 'Mr. X came.  He said "no way!" ठीक है ना।\r\nok\n\nlast one'
+    words = split_words(text)
+    found = [" ".join(word.text for word in words[at]) for at in sentences(text, words)]
+    assert found == ["Mr. X came.", 'He said "no way!"', "ठीक है ना।", "ok", "last one"]

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from offspan.cli import table_options
-from offspan.corpora import scored_files
 from offspan.corpora.columns import Column, CommentTable, Layout
-from offspan.corpora.scored_files import LabelPairs, SpanPair
+from offspan.corpora.scored.files import read_scored_file
+from offspan.corpora.scored.labels import LabelPairs, is_comma, pair_comma, pair_labels
+from offspan.corpora.scored.spans import SpanPair, pair_spans, wants_spans
 from offspan.corpora.tables import fold_name
 from offspan.output.tables import label_tables
 from offspan.output.terminal import messages, print_scores
@@ -36,8 +37,8 @@ class _Report:
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options = _parser().parse_args(arguments)
-    gold = scored_files.read_scored_file(options.gold, table_options.layout_of(options))
-    predictions = scored_files.read_scored_file(options.predictions, Layout())
+    gold = read_scored_file(options.gold, table_options.layout_of(options))
+    predictions = read_scored_file(options.predictions, Layout())
     tasks, rows, score = _scorer(gold, predictions, options)
     report = score(rows)
     groups = {} if options.by is None else _groups(gold, predictions, options.by, rows)
@@ -51,7 +52,7 @@ def main(arguments: list[str]) -> None:
         _print_groups(options.by, by_group, tasks)
     if left_out := len(gold.table.rows) - len(rows):
         messages().print(
-            f"Not scored, for no gold label or a repeated ComMA ID: {left_out:,} rows."
+            f"Not scored, for no gold answer or a repeated ComMA ID: {left_out:,} rows."
         )
     if tasks and not any(task.clean for task in tasks):
         messages().print("For false alarms, say which labels are clean with --clean_labels.")
@@ -81,17 +82,19 @@ def _scorer(
     gold: CommentTable, predictions: CommentTable, options: argparse.Namespace
 ) -> tuple[Sequence[Task], list[int], Callable[[Sequence[int]], _Report]]:
     """The tasks, the rows that count, and what scores any of those rows."""
-    if scored_files.is_comma(gold) and not gold.layout.labels:
-        pairs = scored_files.pair_comma(gold, predictions)
-    elif scored_files.wants_spans(gold, predictions):
-        spans = scored_files.pair_spans(gold, predictions)
-        return (), list(range(len(spans))), partial(_score_spans, spans)
+    if is_comma(gold) and not gold.layout.labels:
+        pairs = pair_comma(gold, predictions)
+    elif wants_spans(gold, predictions):
+        spans = pair_spans(gold, predictions)
+        return (), list(spans), partial(_score_spans, spans)
     else:
-        pairs = scored_files.pair_labels(gold, predictions, table_options.rules_of(options))
+        pairs = pair_labels(gold, predictions, table_options.rules_of(options))
+    if pairs.warning:
+        messages().print(f"warning: {pairs.warning}")
     return pairs.tasks, sorted(pairs.rows), partial(_score_labels, pairs)
 
 
-def _score_spans(everything: Sequence[SpanPair], rows: Sequence[int]) -> _Report:
+def _score_spans(everything: Mapping[int, SpanPair], rows: Sequence[int]) -> _Report:
     pairs = [everything[row] for row in rows]
     scores = mean_measures(span_measures(pair.text, pair.gold, pair.predicted) for pair in pairs)
     baselines = {

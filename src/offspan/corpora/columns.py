@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
 from offspan.corpora.labels import is_usually_clean, tidy_label
-from offspan.corpora.tables import Row, Table, TableFile, fold_name
+from offspan.corpora.tables import Table, fold_name
 from offspan.corpora.tables.records import LABEL_PREFIX
+from offspan.corpora.tables.table import PREDICTED_PREFIX
 from offspan.errors import OffspanError, excerpt, listing, require
-from offspan.text.formulas import unguard
 
 Column = int | str
 """A name, or a number from 1."""
 
-PREDICTED_PREFIX = "predicted_"
 # In each list the first name wins over the others, and two of the others are ambiguous.
 TEXT_NAMES = (
     *("text", "comment", "comments", "comment_text", "tweet", "tweets", "tweet_text", "sentence"),
@@ -61,12 +60,15 @@ class CommentTable:
         return [row.cells[column] for row in self.table.rows]
 
     def texts(self) -> list[str]:
-        column = self.text_column()
-        return [self.text_of(row, column) for row in self.table.rows]
+        return self.cells(self.text_column())
 
-    def text_of(self, row: Row, column: int) -> str:
-        """A cell's text. In a CSV file of ours, that is without its guard against formulas."""
-        return unguard(row.cells[column]) if self._is_ours else row.cells[column]
+    def has_training_labels(self, column: int) -> bool:
+        """Whether offspan wrote this column, so that any renaming has been done already."""
+        header = self.table.header
+        if header[column].startswith(LABEL_PREFIX):
+            return "scores" in header  # a result has them, and a user's own JSON does not
+        is_mistakes_file = "confidence" in header and PREDICTED_PREFIX + header[column] in header
+        return is_mistakes_file or header[column].startswith(PREDICTED_PREFIX)
 
     def ids(self) -> list[str]:
         """Each row's id, or else its number from 0."""
@@ -148,10 +150,6 @@ class CommentTable:
         )
         return next(iter(found), None)
 
-    @cached_property
-    def _is_ours(self) -> bool:
-        return any(name.startswith(PREDICTED_PREFIX) for name in self.table.header)
-
     def _prefixed_columns(self) -> list[int]:
         return [column for column, name in enumerate(self.table.header) if _PREFIX.match(name)]
 
@@ -198,45 +196,6 @@ class CommentTable:
         return "label" if alone else f"column_{column + 1}"
 
 
-def find_comments(
-    file: TableFile, layout: Layout, strict: bool = True, sure: bool = False
-) -> CommentTable | None:
-    """The table under a header that names a text column, or where the layout says that it is.
-
-    Args:
-        strict: Without it, a name in the layout that the file lacks gives way to the usual ones.
-        sure: Pass over a header that may be a line of plain text.
-    """
-    usual = Layout(flags=layout.flags)
-    if layout.header is False:
-        # Files with and without a header may be given together.
-        table = file.find(_is_surely_a_header)
-        return CommentTable(table, usual) if table else CommentTable(file.by_shape(False), layout)
-    names = [layout.text] if isinstance(layout.text, str) else []
-    if names and (table := file.find(lambda header: fold_name(names[0]) in header)):
-        return CommentTable(table, layout if strict else _within(layout, table))
-    if table := file.find(lambda header: bool(usual_columns(header, TEXT_NAMES)), sure):
-        return CommentTable(table, layout if strict else _within(layout, table))
-    if isinstance(layout.text, int) or layout.header:
-        table = file.by_shape(header=True)
-        require(
-            layout.header is not None or bool(file.named) or _first_row_stands_out(table),
-            f"{table.source}: it is not clear whether the row with {excerpt(table.names[-1])} is a "
-            f"header. Pass {layout.flags}header true or {layout.flags}header false.",
-        )
-        return CommentTable(table, layout)
-    return None
-
-
-def read_comment_table(file: TableFile, layout: Layout, strict: bool = True) -> CommentTable:
-    """As `find_comments`, for a file that must be such a table, and whole."""
-    if not (found := find_comments(file, layout, strict)):
-        table = file.by_shape(header=True)
-        raise no_text_column(file.source, (table.checked() if file.named else table).names, layout)
-    require(bool(found.table.checked().rows), f"{found.source} has no rows under its header.")
-    return found
-
-
 def no_text_column(source: str, names: Sequence[str], layout: Layout) -> OffspanError:
     """The error for a table in which the comments were not found."""
     wanted = "the comments" if layout.text is None else repr(layout.text)
@@ -258,24 +217,3 @@ def usual_columns(header: Sequence[str], names: Sequence[str]) -> list[int]:
 def _plain(name: str) -> str:
     """`comment_text` for `Comment text`. It is safe in a metric's key and a file's name too."""
     return regex.sub(r"\W+", "_", fold_name(name)).strip("_")
-
-
-def _is_surely_a_header(header: Sequence[str]) -> bool:
-    others = (*LABEL_NAMES, *SPAN_NAMES, *ID_NAMES)
-    return bool(usual_columns(header, TEXT_NAMES) and usual_columns(header, others))
-
-
-def _within(layout: Layout, table: Table) -> Layout:
-    def kept(column: Column | None) -> Column | None:
-        return column if isinstance(column, str) and table.has(column) else None
-
-    return replace(layout, text=kept(layout.text), id=kept(layout.id), labels=None)
-
-
-def _first_row_stands_out(table: Table) -> bool:
-    """Whether some column repeats its values, as labels do, and none repeats the first row's."""
-    rows = [row.cells for row in table.rows if not row.problem]
-    columns = [set(map(fold_name, cells)) for cells in zip(*rows, strict=True)]
-    return any(len(values) < len(rows) for values in columns) and not any(
-        name and name in values for name, values in zip(table.header, columns, strict=True)
-    )

@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from io import BufferedReader, StringIO, TextIOWrapper
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from offspan.corpora.columns import CommentTable, Layout, find_comments, no_text_column
+from offspan.corpora.columns import CommentTable, Layout, no_text_column
+from offspan.corpora.headers import find_comments, names_a_text
 from offspan.corpora.tables import Row, RowError, Table, TableFile, open_table_file
 from offspan.corpora.tables.contents import MAX_FILE_BYTES, check_size, unreadable
 from offspan.corpora.tables.reading import JSON_OBJECT, delimited_file, parse_table_file
@@ -56,11 +58,12 @@ def given_texts(texts: Iterable[str]) -> list[InputRow]:
 def _streamed(path: Path | None, layout: Layout) -> Iterator[InputRow]:
     source = str(path or _STANDARD_INPUT)
     with _opened(path) as stream:
+        arrived = stream.buffer.peek().decode("utf-8-sig", errors="replace")
         head = _head(stream)
         start = "".join(head)
         if _starts_json_lines(start, path):
             yield from _records(_lines(head, stream), source, layout)
-        elif _starts_a_table(start, layout):
+        elif _starts_a_table(start, arrived, layout):
             content = (start + stream.read(MAX_FILE_BYTES)).encode(errors="surrogateescape")
             check_size(len(content), source)
             yield from _whole(parse_table_file(content, source), layout, "")
@@ -69,17 +72,14 @@ def _streamed(path: Path | None, layout: Layout) -> Iterator[InputRow]:
 
 
 @contextmanager
-def _opened(path: Path | None) -> Iterator[TextIO]:
+def _opened(path: Path | None) -> Iterator["TextIOWrapper[BufferedReader]"]:
     # Not `sys.stdin`: Python aborts at exit while another thread is waiting to read from that.
     # Bytes that are not UTF-8 become surrogates, so that the error can name their line.
     try:
-        with open(
-            path or sys.stdin.fileno(),
-            encoding="utf-8-sig",
-            errors="surrogateescape",
-            newline="",
-            closefd=path is not None,
-        ) as stream:
+        with (
+            open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as file,
+            TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="") as stream,
+        ):
             yield stream
     except OSError as error:
         raise unreadable(path or _STANDARD_INPUT, error) from error
@@ -110,11 +110,16 @@ def _lines(head: Sequence[str], stream: TextIO) -> _Lines:
             line = read()
 
 
-def _starts_a_table(line: str, layout: Layout) -> bool:
+def _starts_a_table(line: str, arrived: str, layout: Layout) -> bool:
+    """Plain text must not wait for more lines, so a title is seen only in what has arrived."""
     if _NOT_LINES.match(line) or _asks_for_a_table(layout):
         return True
-    file = delimited_file([line], _STANDARD_INPUT)
-    return layout.header is not False and bool(find_comments(file, layout, sure=True))
+    if layout.header is not None:
+        return layout.header
+    if delimited_file([line], _STANDARD_INPUT).find(names_a_text):
+        return True
+    lines = StringIO(arrived, newline="").readlines()
+    return bool(find_comments(delimited_file(lines, _STANDARD_INPUT), layout, sure=True))
 
 
 def _asks_for_a_table(layout: Layout) -> bool:
@@ -152,7 +157,7 @@ def _table_rows(table: CommentTable) -> Iterator[InputRow]:
             continue
         given = "" if identifier is None else row.cells[identifier]
         cells = dict(zip(names, row.cells, strict=True))
-        yield _row(table.source, row.line, given or str(number), table.text_of(row, text), cells)
+        yield _row(table.source, row.line, given or str(number), row.cells[text], cells)
 
 
 def _records(lines: _Lines, source: str, layout: Layout) -> Iterator[InputRow]:

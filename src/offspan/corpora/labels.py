@@ -14,9 +14,14 @@ from offspan.schema import Task
 Renames = Mapping[str, str | None]
 
 _MISSING = frozenset({"", "null", "-1", "nan", "na", "n/a", "#n/a", "<na>"})
+# Only these turn clean with a `not`. `not appropriate` and `not sure` do not.
+_KINDS_OF_ABUSE = (
+    "abus|aggress|anti|bias|(cyber)?bull|communal|gender|harass|harm|hat[ei]|hof|homophob|hostil"
+    "|insult|misogyn|obscen|off|profan|racis|rude|sexis|spam|threat|toxic|troll|violen"
+)
 _USUALLY_CLEAN = re.compile(
     r"0|label_0|no|not|none|ok|okay|clean|normal|neutral|neither|benign|safe|ham|acceptable"
-    r"|nag|ngen|ncom|nohate|inoffensive|(no|not|non)[-_ ].+|(not|non)(toxic|offensive|hate\w*)"
+    rf"|nag|ngen|ncom|inoffensive|(no|not|non)[-_ ]?({_KINDS_OF_ABUSE}).*"
 )
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _TRUTHS = {"true": "1", "false": "0"}
@@ -64,9 +69,15 @@ class LabelRules:
     clean: Sequence[str] | Mapping[str, Sequence[str]] | None = None
     flags: str = "--"
 
-    def read(self, task: str, cells: Iterable[str]) -> dict[str, str | None]:
-        """The label that each of these cells spells, or `None` where it is missing."""
+    def read(self, task: str, cells: Iterable[str], renamed: bool = False) -> dict[str, str | None]:
+        """The label that each of these cells spells, or `None` where it is missing.
+
+        Args:
+            renamed: The cells have the new names already, so those are not renamed again.
+        """
         renames = {_key(old): new for old, new in self._renames_of(task).items()}
+        if renamed:
+            renames |= {_key(new): new for new in renames.values() if new}
         labels = {
             cell: tidy_label(renames.get(_key(cell), cell) or "") for cell in dict.fromkeys(cells)
         }
@@ -88,8 +99,19 @@ class LabelRules:
         order = sorted(labels.values(), key=lambda label: (label not in chosen, fold_name(label)))
         return Task(name, tuple(order), tuple(label for label in order if label in chosen))
 
-    def check_all_are_used(self, tasks: Sequence[Task], cells: Iterable[str]) -> None:
-        """Refuse a name that no file has, since it is most likely misspelt."""
+    def unused_renames(self, tasks: Sequence[Task], cells: Iterable[str]) -> str | None:
+        """A message about a label in the map that no cell has, which may be misspelt."""
+        seen = set(map(_key, cells))
+        olds = (old for task in tasks for old in self._renames_of(task.name))
+        if (unused := next((old for old in olds if _key(old) not in seen), None)) is None:
+            return None
+        return (
+            f"{self.flags}label_map names {excerpt(unused)}, but no row has that label. "
+            f"They have: {listing(sorted(seen - {''}))}."
+        )
+
+    def check_names(self, tasks: Sequence[Task]) -> None:
+        """Refuse a task or a clean label that no file has."""
         names = {task.name for task in tasks}
         by_task = {old for old, new in self.renames.items() if isinstance(new, Mapping)}
         for given in [*by_task, *(self.clean if isinstance(self.clean, Mapping) else ())]:
@@ -97,13 +119,6 @@ class LabelRules:
                 fold_name(given) in names,
                 f"There is no task {excerpt(given)}. Use one of: {listing(sorted(names))}.",
             )
-        seen = set(map(_key, cells))
-        for old in {old for task in tasks for old in self._renames_of(task.name)}:
-            if _key(old) not in seen:
-                raise OffspanError(
-                    f"{self.flags}label_map names {excerpt(old)}, but no row has that label. "
-                    f"They have: {listing(sorted(seen - {''}))}."
-                )
         for task in tasks:
             self._check_clean([task], self.clean if isinstance(self.clean, Mapping) else {})
         if not isinstance(self.clean, Mapping):

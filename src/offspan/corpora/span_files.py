@@ -4,15 +4,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from offspan.corpora.columns import (
-    SPAN_NAMES,
-    CommentTable,
-    Layout,
-    read_comment_table,
-    usual_columns,
-)
+from offspan.corpora.columns import SPAN_NAMES, CommentTable, Layout, usual_columns
+from offspan.corpora.headers import read_comment_table
 from offspan.corpora.span_cells import lists_spans, parse_spans
 from offspan.corpora.tables import RowError, open_table_file
+from offspan.corpora.tables.records import UNANNOTATED
 from offspan.errors import OffspanError, listing, require
 from offspan.schema import Comment
 
@@ -25,10 +21,13 @@ def read_span_file(path: Path, task: str = "offensive") -> list[Comment]:
 
 
 def span_comments(table: CommentTable, task: str) -> list[Comment]:
-    """One comment for each row of a table of texts and spans."""
+    """One comment for each row of a table of texts and spans. Unannotated ones lack the task."""
     table, column = find_spans(table)
     comments = []
     for row, identifier, text in zip(table.table.rows, table.ids(), table.texts(), strict=True):
+        if row.cells[column].strip() == UNANNOTATED:
+            comments.append(Comment(identifier, text))
+            continue
         try:
             spans = parse_spans(row.cells[column], text)
         except OffspanError as error:

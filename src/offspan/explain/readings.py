@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from statistics import fmean
 
 from offspan.models.classifier import Classifier
 from offspan.models.inference import Probabilities, label_probabilities
-from offspan.models.tokenizer import Passage
+from offspan.models.tokenizer import Passage, WordTokenizer
 from offspan.schema import Comment, Result, Task
+from offspan.text.words import sentences
+
+LONG_COMMENT_WORDS = 100
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Reading:
-    """A comment's windows, in order. Most comments have one.
+    """A comment's windows. Most comments have one.
 
     Attributes:
         tasks: The classifier's tasks, with the thresholds that apply.
@@ -58,13 +62,23 @@ def read(
 ) -> list[Reading]:
     """Classify every window of every comment. `tasks` may give other thresholds."""
     tokenizer = classifier.tokenizer
-    passages = [tokenizer.windows(p) for p in tokenizer.passages(c.text for c in comments)]
+    texts = [comment.text for comment in comments]
+    passages = list(map(partial(_windows, tokenizer), texts, tokenizer.passages(texts)))
     flat = [passage for group in passages for passage in group]
     windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
     return [
         Reading(comment, tuple(islice(windows, len(group))), tasks or classifier.tasks)
         for comment, group in zip(comments, passages, strict=True)
     ]
+
+
+def _windows(tokenizer: WordTokenizer, text: str, whole: Passage) -> list[Passage]:
+    windows = tokenizer.windows(whole)
+    if len(whole) > LONG_COMMENT_WORDS:
+        # A model that has learnt from short comments overlooks one rude line in a full window.
+        parts = (Passage(whole.words[at], whole.tokens[at]) for at in sentences(text, whole.words))
+        windows += [part for part in parts if len(part.ids) <= tokenizer.room]
+    return list(dict.fromkeys(windows))
 
 
 def labelled(

@@ -14,6 +14,10 @@ from transformers.utils import logging
 from offspan.errors import OffspanError, first_line, require
 
 
+class LoadError(OffspanError):
+    """transformers could not read a model. The cause is its own error."""
+
+
 def load_encoder(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """The encoder, in float32, and its tokenizer, from a folder or a name on the hub."""
     encoder, tokenizer = load_pretrained(AutoModel, name, "encoder")
@@ -41,7 +45,7 @@ def load_pretrained(
         SafetensorError,
         UnpicklingError,
     ) as error:
-        raise OffspanError(
+        raise LoadError(
             f"Cannot load the {kind} {name}: {first_line(error)}\n"
             "It must be a model on huggingface.co or a folder that holds one. "
             "Check the name, the files and the network."

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from offspan import plugins
 from offspan.errors import OffspanError, first_line, require
 from offspan.models.classifier import Architecture, EncoderClassifier
+from offspan.models.encoder import LoadError
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
@@ -79,6 +80,8 @@ def load_folder(
         classifier = EncoderClassifier(str(folder), architecture)
         classifier.heads.load_state_dict(load_file(folder / HEADS_FILE))
         return classifier.eval(), settings["spans"]
+    except LoadError as error:
+        raise damaged(folder, error.__cause__ or error) from error
     except (
         OSError,
         ValueError,
@@ -91,7 +94,7 @@ def load_folder(
         raise damaged(folder, error) from error
 
 
-def damaged(folder: Path, error: Exception) -> OffspanError:
+def damaged(folder: Path, error: BaseException) -> OffspanError:
     """The error for a model folder whose files cannot be used."""
     cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else first_line(error)
     return OffspanError(f"The model folder {folder} is damaged ({cause}). Copy it again.")

@@ -13,6 +13,8 @@ from offspan.text.formulas import guard
 
 MASK = "***"
 
+_SPAN_COLUMNS = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
+
 
 def write_csv(rows: Iterable[Iterable[str]], stream: TextIO, separator: str = ",") -> None:
     """Write rows in which no cell can be a formula."""
@@ -33,7 +35,7 @@ def write_spreadsheet(
 ) -> None:
     """Write the input's own columns, and after them the model's."""
     ours = [f"{kind}_{task.name}" for task in tasks for kind in ("predicted", "score")]
-    ours += ["found_words", "found_spans", "masked_text"] if with_spans else []
+    ours += ["found_words", _SPAN_COLUMNS[offsets], "masked_text"] if with_spans else []
     ours.append("error")
     theirs: dict[str, None] = {}
     # Any line of JSON Lines may bring a new column, so the header is known only at the end.
@@ -60,7 +62,7 @@ def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str,
         cells["found_words"] = " | ".join(
             f"{span.task}: {span.text}" if len(tasks) > 1 else span.text for span in result.spans
         )
-        cells["found_spans"] = json.dumps(triples, ensure_ascii=False)
+        cells[_SPAN_COLUMNS[offsets]] = json.dumps(triples, ensure_ascii=False)
         cells["masked_text"] = "".join(MASK if inside else piece for piece, (inside,) in pieces)
     return cells
 

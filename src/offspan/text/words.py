@@ -1,5 +1,6 @@
 """Splitting a text into words that remember where they stand."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -7,6 +8,9 @@ import regex
 # Punctuation stays with its word: `\W` would cut Indic words at every vowel sign.
 # Chinese and Japanese have no spaces, so their own stops and commas end a word too.
 _WORD = regex.compile(r"[^\s\p{Cc}。、，！？；]+[。、，！？；]*|[。、，！？；]+")
+_STOP = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
+_LINE_BREAK = regex.compile(r"[\n\r\u2028\u2029]")
+_FEWEST_WORDS_OF_A_SENTENCE = 3
 _GRAPHEME = regex.compile(r"\X")
 
 
@@ -22,6 +26,19 @@ class Word:
 def split_words(text: str) -> list[Word]:
     """The runs of characters between white space and control characters."""
     return [Word(match.start(), match.end(), match.group()) for match in _WORD.finditer(text)]
+
+
+def sentences(text: str, words: Sequence[Word]) -> Iterator[slice]:
+    """Where each line or sentence lies among a text's words. A sentence has a few words or more."""
+    start = 0
+    for end, word in enumerate(words, 1):
+        if (
+            end == len(words)
+            or _LINE_BREAK.search(text, word.end, words[end].start)
+            or (end - start >= _FEWEST_WORDS_OF_A_SENTENCE and _STOP.search(word.text[-4:]))
+        ):
+            yield slice(start, end)
+            start = end
 
 
 def halves(word: Word) -> tuple[Word, Word]:

@@ -86,6 +86,7 @@ def test_labels_on_the_command_line_stay_as_typed_and_survive_the_saved_config(e
     assert (second.name, second.clean, second.threshold) == ("off", (), None)
     offspan(*on_run("test", run))
     assert "test/macro_f1/off" in metrics(run)
+    assert {key.split("/")[2] for key in metrics(run) if "clean_marked" in key} == {"a_b"}
 
 
 def test_a_span_file_alone_trains_and_its_spans_are_scored(encoder):

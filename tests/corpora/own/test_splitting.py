@@ -63,6 +63,26 @@ def test_columns_are_named_or_numbered_with_or_without_a_header():
     assert splits(ROWS, header=False, **numbers).labelled == clean
 
 
+def test_a_value_that_is_a_usual_name_does_not_make_its_row_the_header():
+    rows = [("kind", "utterance", "label"), *(("post", *row[1:]) for row in ROWS)]
+    assert set(everything(splits(rows, text_column=2, header=True))) == set(TEXTS)
+    headerless = [*labelled(0, 1)[1:3], ("Review", 0), *labelled(0, 1)[3:]]
+    for unclear in (rows, headerless):
+        with pytest.raises(OffspanError, match=r"--data\.text_column"):
+            splits(unclear)
+
+
+def test_a_title_is_counted_even_if_it_is_as_wide_as_the_table():
+    found = splits([("Export", "May"), ("comment", "toxic"), *labelled(0, 1)[1:]])
+    assert len(everything(found)) == 60
+    assert "Rows taken for a title above the header: 1" in said(found)
+
+
+@pytest.mark.parametrize("clean", ["Not_offensive", "non-toxic", "noHate", "Non-anti-LGBT+"])
+def test_the_absence_of_abuse_is_a_clean_label(clean):
+    assert splits(labelled(clean, "bad", "not-Tamil")).tasks[0].clean == (clean,)
+
+
 def test_a_label_keeps_its_commonest_spelling():
     assert splits(labelled("OFF", "NOT", "OFF", "NOT", " off", "Not ")).tasks[0].labels == (
         "NOT",
@@ -108,6 +128,20 @@ def test_a_later_label_wins_and_every_row_is_counted():
     assert "take its place: 2, of which 1 with another label" in said(found)
 
 
+def test_a_label_whose_rows_were_all_corrected_is_no_class():
+    first = write_table("first.csv", [*labelled("ok", "rude"), ("typo", "rdue")])
+    later = write_table("later.csv", [("text", "label"), ("typo", "rude")])
+    assert OwnDataModule(train_file=[first, later]).splits.tasks[0].labels == ("ok", "rude")
+
+
+def test_the_file_of_mistakes_is_not_renamed_a_second_time():
+    header = ("id", "text", "label", "predicted_label", "confidence")
+    mistakes = write_table("mistakes.csv", [header, (1, "kept", 0, 1, 0.9), (2, "old", 2, 1, 0.8)])
+    files = [write_table("first.csv", labelled(0, 1, 2)), mistakes]
+    found = everything(OwnDataModule(train_file=files, label_map={0: 1, 2: 0}).splits)
+    assert [found[text].labels["label"] for text in ("comment 0", "kept", "old")] == ["1", "0", "0"]
+
+
 def test_adding_rows_moves_none_and_the_seed_moves_some():
     def places(count, **settings):
         found = splits(labelled(0, 1, count=count), **settings)
@@ -149,6 +183,16 @@ def test_a_span_file_alone_gives_labels_but_training_sees_no_span():
     assert [c.text for c in found.annotated["val"]] == [c.text for c in found.labelled["val"]]
 
 
+def test_a_label_studio_task_that_nobody_finished_is_not_taken_for_clean():
+    marked = {"result": [{"value": {"start": 0, "end": 7, "labels": ["rude"]}}]}
+    answers = [[marked], [{"result": []}], [], [{"result": [], "was_cancelled": True}]]
+    tasks = [{"data": {"text": f"comment {n}"}, "annotations": answers[n % 4]} for n in range(120)]
+    Path("export.json").write_text(json.dumps(tasks))
+    found = splits(span_file=Path("export.json"))
+    assert set(everything(found)) == {f"comment {n}" for n in range(120) if n % 4 < 2}
+    assert "Left out for no annotation: 60, the first in row 3" in said(found)
+
+
 def test_comments_whose_spans_are_scored_reach_neither_training_nor_the_lexicon():
     given = write_table("given.csv", [("text", "label"), ("a", 0), ("b", 1)])
     found = splits(labelled(0, 1), span_file=span_file(), val_file=given, test_file=given)
@@ -180,6 +224,9 @@ def test_masked_copies_take_their_words_from_a_span_file_or_a_list():
         ([HEADER], {}, "no rows under its header"),
         (labelled(*range(200), count=200), {}, "200 different labels"),
         (labelled("pos", "neg"), {}, "--data.clean_labels"),
+        (labelled("appropriate", "not appropriate"), {}, "--data.clean_labels"),
+        (labelled("rude", "not sure"), {}, "--data.clean_labels"),
+        (labelled(-1, 1), {}, "Counted as missing: -1.*--data.label_map"),
         (labelled(0, 1, 2), {}, "--data.clean_labels"),
         (labelled("ok", "bad"), {"clean_labels": ["okk"]}, "'okk', which is not a label"),
         (labelled("ok", "bad"), {"clean_labels": ["ok", "bad"]}, "only clean labels"),

@@ -58,6 +58,11 @@ def test_an_unescaped_quote_in_a_tsv_file_is_text(text):
     assert cells(parse(f"text\tlabel\n{text}\ta\nnext\tb\n")) == [(text, "a"), ("next", "b")]
 
 
+def test_one_bare_quote_shows_that_a_tsv_file_quotes_no_cell():
+    rows = [('"poda loosu"', "a"), ('a 5" screen', "b")]
+    assert cells(parse("".join(f"{text}\t{label}\n" for text, label in [HEADER, *rows]))) == rows
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from offspan.corpora.columns import CommentTable, read_comment_table
+from offspan.corpora.columns import CommentTable
+from offspan.corpora.headers import read_comment_table
+from offspan.corpora.labels import tidy_label
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.report import Report
 from offspan.corpora.span_files import holds_spans
@@ -41,13 +43,25 @@ class LabelReader:
         self.tasks = tuple(self._task(name, files) for name in self._names)
         return [comment for file in files for comment in self._comments(file)]
 
+    def keep_labels_of(self, comments: Sequence[Comment]) -> None:
+        """Forget any label whose rows were all corrected."""
+
+        def narrowed(task: Task) -> Task:
+            left = {comment.labels.get(task.name) for comment in comments}
+            labels, clean = (tuple(filter(left.__contains__, x)) for x in (task.labels, task.clean))
+            return replace(task, labels=labels, clean=clean) if len(labels) > len(clean) else task
+
+        self.tasks = tuple(map(narrowed, self.tasks))
+
     def read(self, paths: Sequence[Path]) -> list[Comment]:
         """The comments of further files, which may use only the labels of `tasks`."""
         return [comment for path in paths for comment in self._comments(self._open(path))]
 
     def finish(self) -> None:
         """Check the label settings against all that was read."""
-        self._rules.check_all_are_used(self.tasks, self._cells_seen)
+        if problem := self._rules.unused_renames(self.tasks, self._cells_seen):
+            raise OffspanError(problem)
+        self._rules.check_names(self.tasks)
 
     def _open(self, path: Path) -> _LabelFile:
         table = read_comment_table(open_table_file(path), self._layout, strict=self._is_first)
@@ -71,20 +85,28 @@ class LabelReader:
 
     def _task(self, name: str, files: Sequence[_LabelFile]) -> Task:
         spellings: Counter[str] = Counter()
+        missing: set[str] = set()
         for file in (file for file in files if name in file.columns):
-            pairs = zip(file.table.cells(file.columns[name]), file.table.texts(), strict=True)
+            table, column = file.table, file.columns[name]
+            pairs = zip(table.cells(column), table.texts(), strict=True)
             cells = Counter(cell for cell, text in pairs if text.strip())
-            for cell, label in self._rules.read(name, cells).items():
+            for cell, label in self._rules.read(
+                name, cells, table.has_training_labels(column)
+            ).items():
                 if label is not None:
                     spellings[label] += cells[cell]
+                elif cell.strip():
+                    missing.add(tidy_label(cell))
         count = len(set(map(fold_name, spellings)))
         place = f"{listing(file.table.source for file in files)}: {name}"
         require(count > 0, f"{place} has no row with both a text and a label. Check the columns.")
-        require(
-            count > 1,
-            f"{place} has only the label {excerpt(next(iter(spellings)))}. Add rows with another, "
-            f"or leave the column out with {FLAGS}label_columns.",
+        fix = (
+            f"Counted as missing: {listing(sorted(missing))}. To keep one as a label, rename it, "
+            f"as in {FLAGS}label_map '{{-1: 0}}'."
+            if missing
+            else f"Add rows with another, or leave the column out with {FLAGS}label_columns."
         )
+        require(count > 1, f"{place} has only the label {excerpt(next(iter(spellings)))}. {fix}")
         require(
             count <= MAX_LABELS,
             f"{place} has {count:,} different labels, and the limit is {MAX_LABELS}. Choose "
@@ -130,7 +152,7 @@ class LabelReader:
         cells = table.cells(column)
         self._cells_seen.update(cells)
         ours = {fold_name(label): label for label in task.labels}
-        read = self._rules.read(task.name, cells)
+        read = self._rules.read(task.name, cells, table.has_training_labels(column))
         labels = {cell: label and ours.get(fold_name(label)) for cell, label in read.items()}
         for row, cell, text in zip(table.table.rows, cells, texts, strict=True):
             if read[cell] and not labels[cell] and text.strip():

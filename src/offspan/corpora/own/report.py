@@ -31,6 +31,8 @@ class Report:
         ]
         parts += [] if identifier is None else [f"id in {name(identifier)}"]
         self.add(f"{table.source}: {len(table.table.rows):,} rows; {'; '.join(parts)}.")
+        if table.table.title_rows:
+            self.add(f"  Rows taken for a title above the header: {table.table.title_rows}.")
 
     def left_out(self, lines: Sequence[int], reason: str) -> None:
         """Count the rows of the latest file that are not used."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from offspan.corpora.columns import read_comment_table
+from offspan.corpora.headers import read_comment_table
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.report import Report
 from offspan.corpora.span_files import find_spans, span_comments
@@ -37,8 +37,11 @@ def read_spans(path: Path, task: Task, files: OwnFiles, report: Report) -> list[
     # The text and id flags describe the label files, where there are any.
     table = read_comment_table(open_table_file(path), files.layout, strict=not files.labels)
     flagged = [label for label in task.labels if task.flags(label)]
-    comments, no_text = [], []
+    comments, no_text, unannotated = [], [], []
     for row, comment in zip(table.table.rows, span_comments(table, task.name), strict=True):
+        if task.name not in comment.spans:
+            unannotated.append(row.line)
+            continue
         spans, length = comment.spans[task.name], len(comment.text)
         if spans and spans[-1].end > length + MAX_OVERSHOOT:
             problem = (
@@ -54,7 +57,8 @@ def read_spans(path: Path, task: Task, files: OwnFiles, report: Report) -> list[
     settled, column = find_spans(table)
     report.file(settled, "spans", [column])
     report.left_out(no_text, "no text")
+    report.left_out(unannotated, "no annotation")
     if blank := sum(not cell.strip() for cell in table.cells(column)):
         report.add(f"  {blank:,} empty cells are read as no span.")
-    require(bool(comments), f"{table.source} has no row with a text. Check the columns.")
+    require(bool(comments), f"{table.source} has no annotated row with a text. Check the columns.")
     return comments

@@ -29,7 +29,10 @@ def own_splits(files: OwnFiles) -> Splits:
     )
     report = Report()
     reader = LabelReader(files, report, () if "train" in files.labels else (OFFENSIVE,))
-    train = reader.read_training(files.labels["train"]) if "train" in files.labels else None
+    train = None
+    if "train" in files.labels:
+        train = _join(reader.read_training(files.labels["train"]), report)
+        reader.keep_labels_of(train)
     given = {
         split: reader.read(files.labels[split]) for split in _HELD_OUT if split in files.labels
     }
@@ -39,7 +42,7 @@ def own_splits(files: OwnFiles) -> Splits:
         labelled = {part: [replace(c, spans={}) for c in each] for part, each in annotated.items()}
         labelled |= given
     else:
-        labelled = _divide(_join(train, report), given, files)
+        labelled = _divide(train, given, files)
         drawn = [c for split in _HELD_OUT if split not in files.spans for c in annotated[split]]
         _hold_out(labelled, drawn, report)
         _rescue_rare_labels(labelled, [s for s in _HELD_OUT if s not in given], tasks, report)

@@ -49,12 +49,18 @@ class DelimitedGrid:
         if separator != "\t":
             return rows
         # A TSV file may use CSV's quoting, or none at all.
-        if problems := _count_problems(rows):
+        problems, bare = _count_problems(rows), self._has_a_bare_quote(rows)
+        if problems or bare:
             plain = read(quoted=False)
             escapes = any(_ESCAPED_CELL.fullmatch(cell) for row in plain for cell in row.cells)
-            if not escapes and _count_problems(plain) < problems:
+            if not escapes and _count_problems(plain) < problems + bare:
                 return plain
         return [self._unless_swallowing(row, width) for row in rows]
+
+    def _has_a_bare_quote(self, rows: Sequence[Row]) -> bool:
+        """Whether a cell holds a quote that no writer of quoted cells would have left single."""
+        holds_one = any('"' in cell for row in rows for cell in row.cells)
+        return holds_one and not any('""' in line for line in self.lines)
 
     def _split(self, separator: str, line: int, *, quoted: bool) -> Iterator[Row]:
         lines, reread = self.lines, 0

@@ -17,6 +17,7 @@ from offspan.corpora.tables.contents import (
     read_whole_file,
 )
 from offspan.corpora.tables.delimited import SEPARATORS, DelimitedGrid
+from offspan.corpora.tables.headings import Heading, headings
 from offspan.corpora.tables.parquet import read_parquet
 from offspan.corpora.tables.records import parse_lines, parse_list, record_table
 from offspan.corpora.tables.table import Grid, Row, Table, fold_name
@@ -45,28 +46,30 @@ class TableFile:
     named: Table | None = None
     lines: Sequence[str] | None = None
 
-    def find(self, is_header: Callable[[Sequence[str]], bool], sure: bool = False) -> Table | None:
+    def find(
+        self,
+        is_header: Callable[[Sequence[str]], bool],
+        in_place: Callable[[Heading], bool] = lambda _: True,
+    ) -> Table | None:
         """The table under the row whose folded names pass a test.
 
         The names tell the header from a title above it, and so the separator too.
 
         Args:
-            sure: Pass over a row that may be a line of plain text.
+            in_place: Judges such a row by the rows around it.
         """
         if self.named:
             return self.named if is_header(self.named.header) else None
         found = [
-            (grid, row)
+            heading
             for grid in self.grids
-            for place, row in enumerate(grid.possible_headers())
-            if is_header([fold_name(cell) for cell in row.cells])
-            and (not sure or ((not place or row.filled_width > 1) and _heads_rows(grid, row)))
+            for heading in headings(grid)
+            if is_header(heading.names) and in_place(heading)
         ]
         if not found:
             return None
-        _require_one_sheet([grid for grid, _ in found])
-        grid, row = max(found, key=lambda pair: (_heads_rows(*pair), pair[1].filled_width))
-        return _under(grid, row)
+        _require_one_sheet([heading.grid for heading in found])
+        return max(found, key=lambda each: (each.heads_rows, each.row.filled_width)).table()
 
     def with_header(self, *headers: Collection[str]) -> Table:
         """The table whose header holds all the names in one of `headers`."""
@@ -91,7 +94,10 @@ class TableFile:
             shapes, key=lambda s: (len(s[1]) * min(len(s[1][0].cells), 2), _wide(s[1]))
         )
         if header:
-            return _under(grid, max(rows, key=lambda row: row.filled_width))
+            top = max(rows, key=lambda row: row.filled_width)
+            return Heading(
+                grid, top, [row for row in grid.preview(1) if row.line < top.line]
+            ).table()
         width = len(rows[0].cells)
         numbers = tuple(str(number + 1) for number in range(width))
         return Table(grid.source, numbers, grid.rows(rows[0], width), has_header=False)
@@ -168,18 +174,6 @@ def _unzip(content: bytes, source: str) -> tuple[bytes, str] | None:
             return archive.read(members[0]), name
     except (BadZipFile, EOFError, RuntimeError, zlib.error) as error:
         raise OffspanError(f"Cannot unzip {source}. It is damaged, so get it again.") from error
-
-
-def _under(grid: Grid, header: Row) -> Table:
-    width = header.filled_width
-    rows = grid.rows(header, width)
-    return Table(grid.source, tuple(name.strip() for name in header.cells[:width]), rows[1:])
-
-
-def _heads_rows(grid: Grid, header: Row) -> bool:
-    """Whether most of the next rows have this row's shape, as they do not under a title."""
-    rows, width = grid.preview(header.line + 1), header.filled_width
-    return 2 * sum(row.filled_width <= width <= len(row.cells) for row in rows) >= len(rows)
 
 
 def _alike(rows: Sequence[Row]) -> list[Row]:

@@ -14,6 +14,8 @@ from offspan.corpora.tables.table import Row, RowError, Table, fold_name
 MAX_LINE_CHARACTERS = 10_000_000
 LABEL_PREFIX = "labels."
 """An object under `labels`, as in a result, gives a column for each of its tasks."""
+UNANNOTATED = "NULL"
+"""The spans of a comment that nobody has looked at. An empty cell says that it has none."""
 NOT_UTF_8 = "the text is not UTF-8. Save the file as UTF-8."
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -119,7 +121,7 @@ def _flatten(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _label_studio_answers(annotations: list[Any]) -> dict[str, Any]:
     """The spans and choices of a task's latest annotation, in Label Studio's full export."""
-    answers: dict[str, Any] = {}
+    answers: dict[str, Any] = {"spans": UNANNOTATED}
     for annotation in annotations:
         match annotation:
             case {"result": list(results)} if not annotation.get("was_cancelled"):

@@ -10,6 +10,8 @@ from offspan.errors import OffspanError, excerpt, listing
 
 ROWS_IN_A_PREVIEW = 20
 """Also how far down a header is looked for."""
+PREDICTED_PREFIX = "predicted_"
+"""How the columns of a model's answers start, in the tables that offspan writes."""
 
 
 class RowError(OffspanError):
@@ -44,12 +46,14 @@ class Table:
     Attributes:
         source: The file, as messages name it.
         names: The column names as given, or their numbers if the file has no header.
+        title_rows: How many rows above the header were passed over.
     """
 
     source: str
     names: tuple[str, ...]
     rows: Sequence[Row]
     has_header: bool = True
+    title_rows: int = 0
 
     @cached_property
     def header(self) -> tuple[str, ...]:

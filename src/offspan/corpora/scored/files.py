@@ -1,0 +1,98 @@
+"""Reading either side, and checking that the rows of both belong together."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from offspan.corpora.columns import (
+    ID_NAMES,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    CommentTable,
+    Layout,
+    no_text_column,
+    usual_columns,
+)
+from offspan.corpora.headers import find_comments
+from offspan.corpora.span_cells import lists_spans
+from offspan.corpora.tables import RowError, Table, TableFile, fold_name, open_table_file
+from offspan.corpora.tables.table import PREDICTED_PREFIX
+from offspan.errors import require
+
+_ONE_EACH = "Give one prediction for each gold row, in the same order."
+
+
+def read_scored_file(path: Path, layout: Layout) -> CommentTable:
+    """Read either side. Labels can be scored without a text, so there need be none."""
+    file = open_table_file(path)
+    if not (table := find_comments(file, layout)):
+        named = {fold_name(name) for name in layout.labels or () if isinstance(name, str)}
+        found = file.named or file.find(
+            lambda header: (
+                bool(
+                    usual_columns(header, (*named, *LABEL_NAMES)) or usual_columns(header, ID_NAMES)
+                )
+                or any(name.startswith(PREDICTED_PREFIX) for name in header)
+            )
+        )
+        if not (found := found or _semeval_lines(file)):
+            raise no_text_column(file.source, file.by_shape(header=True).names, layout)
+        table = CommentTable(found, layout)
+    require(
+        bool(table.table.checked().rows),
+        f"{table.source} has no rows under its header, so there is nothing to score.",
+    )
+    return table
+
+
+def has_text(table: CommentTable) -> bool:
+    """Whether a table has a column of comments."""
+    return table.layout.text is not None or bool(usual_columns(table.table.header, TEXT_NAMES))
+
+
+def refuse_errors(predictions: CommentTable) -> None:
+    """Refuse results in which a row failed."""
+    if predictions.table.has("error"):
+        column = predictions.index("error")
+        if row := next((row for row in predictions.table.rows if row.cells[column]), None):
+            problem = "there is an error in place of a result. Mend that input row, and run again."
+            raise RowError(predictions.source, row.line, problem)
+
+
+def check_rows(gold: CommentTable, predictions: CommentTable) -> None:
+    """Require one result for each gold row."""
+    refuse_errors(predictions)
+    shorter, longer = sorted((gold.table, predictions.table), key=lambda table: len(table.rows))
+    if (shared := len(shorter.rows)) < len(longer.rows):
+        problem = f"this file has {len(longer.rows)} rows, but {shorter.source} has {shared}."
+        raise RowError(longer.source, longer.rows[shared].line, f"{problem} {_ONE_EACH}")
+
+
+def check_same_words(gold: CommentTable, predictions: CommentTable) -> None:
+    """Where both sides have texts, require that only their spacing differs."""
+    if has_text(gold) and has_text(predictions):
+        check_same(gold, predictions, "text", gold.texts(), predictions.texts(), str.split)
+
+
+def check_same(
+    gold: CommentTable,
+    predictions: CommentTable,
+    field: str,
+    truths: Sequence[str],
+    answers: Sequence[str],
+    form: Callable[[str], object] = str,
+) -> None:
+    """Require that a field is the same on both sides, in this form."""
+    for row, (truth, answer) in enumerate(zip(truths, answers, strict=True)):
+        if form(truth) != form(answer):
+            line = gold.table.rows[row].line
+            problem = f"the {field} differs from that in {gold.source}, row {line}. {_ONE_EACH}"
+            raise RowError(predictions.source, predictions.table.rows[row].line, problem)
+
+
+def _semeval_lines(file: TableFile) -> Table | None:
+    """SemEval-2021's `index<TAB>[offsets]`, which has no header."""
+    table = file.by_shape(header=False)
+    match table.rows[0].cells:
+        case (index, spans) if index.strip().isdigit() and lists_spans(spans):
+            return Table(table.source, ("id", "spans"), table.rows)
+    return None
