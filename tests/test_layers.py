@@ -42,7 +42,7 @@ def test_every_part_has_a_layer():
     assert parts - {"py"} <= LAYER_OF.keys()
 
 
-@pytest.mark.parametrize("part", LAYER_OF)
+@pytest.mark.parametrize("part", sorted(LAYER_OF))
 def test_a_part_imports_only_what_lies_below_it(part):
     trees = sources(part)
     assert trees
