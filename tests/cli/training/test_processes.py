@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 TWO = ["--config=overlays/ddp", "--trainer.accelerator=cpu"]
 # Each epoch ends with a batch of one row, which leaves a process without any.
 NO_DROPOUT = {"model.dropout": 0, "data.epoch_rows": 81, "trainer.max_epochs": 2}
-NO_DROPOUT |= {"model.learning_rate": 1e-3, "spans.val_count": 1}
+NO_DROPOUT |= {"model.learning_rate": 1e-3, "spans.val_count": 1, "spans.interval": 1}
 
 
 def assert_same_training(run, other):
