@@ -23,6 +23,11 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that start processes")
 
 
+def pytest_make_parametrize_id(val, argname):
+    # An archive's bytes hold the time, and every worker must collect the same names.
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         pytest.skip("needs --slow")
