@@ -8,6 +8,8 @@ from typing import Any, Literal, get_args
 from offspan.errors import require
 
 Offsets = Literal["code-points", "utf-16"]
+FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
+"""The column of a model's spans in a table, by what its offsets count."""
 
 
 @dataclass(frozen=True, order=True)

@@ -36,10 +36,9 @@ def find_comments(
         # Files with and without a header may be given together.
         table = file.find(_is_surely_a_header)
         return CommentTable(table, usual) if table else CommentTable(file.by_shape(False), layout)
-    names = [layout.text] if isinstance(layout.text, str) else []
-    if names and (table := file.find(lambda header: fold_name(names[0]) in header)):
-        return CommentTable(table, layout if strict else _within(layout, table))
-    if table := file.find(names_a_text, _is_no_plain_line if sure else _is_no_data_row):
+    name = layout.text
+    named = file.find(lambda header: fold_name(name) in header) if isinstance(name, str) else None
+    if table := named or file.find(names_a_text, _is_no_plain_line if sure else _is_no_data_row):
         return CommentTable(table, layout if strict else _within(layout, table))
     if isinstance(layout.text, int) or layout.header:
         table = file.by_shape(header=True)

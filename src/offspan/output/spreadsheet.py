@@ -8,12 +8,10 @@ from tempfile import TemporaryFile
 from typing import TextIO
 
 from offspan.output.highlights import split_at_spans
-from offspan.schema import Offsets, Outcome, Result, Span, Task
+from offspan.schema import FOUND_SPANS, Offsets, Outcome, Result, Span, Task
 from offspan.text.formulas import guard
 
 MASK = "***"
-
-_SPAN_COLUMNS = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
 
 
 def write_csv(rows: Iterable[Iterable[str]], stream: TextIO, separator: str = ",") -> None:
@@ -35,7 +33,7 @@ def write_spreadsheet(
 ) -> None:
     """Write the input's own columns, and after them the model's."""
     ours = [f"{kind}_{task.name}" for task in tasks for kind in ("predicted", "score")]
-    ours += ["found_words", _SPAN_COLUMNS[offsets], "masked_text"] if with_spans else []
+    ours += ["found_words", FOUND_SPANS[offsets], "masked_text"] if with_spans else []
     ours.append("error")
     theirs: dict[str, None] = {}
     # Any line of JSON Lines may bring a new column, so the header is known only at the end.
@@ -62,7 +60,7 @@ def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str,
         cells["found_words"] = " | ".join(
             f"{span.task}: {span.text}" if len(tasks) > 1 else span.text for span in result.spans
         )
-        cells[_SPAN_COLUMNS[offsets]] = json.dumps(triples, ensure_ascii=False)
+        cells[FOUND_SPANS[offsets]] = json.dumps(triples, ensure_ascii=False)
         cells["masked_text"] = "".join(MASK if inside else piece for piece, (inside,) in pieces)
     return cells
 

@@ -12,11 +12,10 @@ from offspan.corpora.scored.files import check_rows, check_same, has_text
 from offspan.corpora.span_files import span_columns, span_comments
 from offspan.corpora.tables import Row
 from offspan.errors import require
-from offspan.schema import Span
+from offspan.schema import FOUND_SPANS, Span
 from offspan.text.offsets import from_utf16
 
 _ANY_TASK = "any"
-_FOUND_IN_UTF_16 = "found_spans_utf16"
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def pair_spans(gold: CommentTable, predictions: CommentTable) -> dict[int, SpanP
     pairs = {}
     for row, (text, truth, answer) in enumerate(zip(texts, truths, answers, strict=True)):
         found = answer.spans.get(_ANY_TASK, ())
-        if predictions.layout.spans == _FOUND_IN_UTF_16:
+        if predictions.layout.spans == FOUND_SPANS["utf-16"]:
             found = tuple(Span(from_utf16(text, s.start), from_utf16(text, s.end)) for s in found)
         if _ANY_TASK in truth.spans:
             pairs[row] = SpanPair(text, truth.spans[_ANY_TASK], found)
@@ -62,7 +61,7 @@ def pair_spans(gold: CommentTable, predictions: CommentTable) -> dict[int, SpanP
 
 def _with_found_spans(table: CommentTable) -> CommentTable:
     """Our CSV output keeps the input's own spans beside those that it found."""
-    ours = [name for name in table.table.header if name in ("found_spans", _FOUND_IN_UTF_16)]
+    ours = [name for name in table.table.header if name in FOUND_SPANS.values()]
     return replace(table, layout=replace(table.layout, spans=ours[-1])) if ours else table
 
 
