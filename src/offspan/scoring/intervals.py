@@ -1,0 +1,197 @@
+"""95% bootstrap intervals over comments, and paired comparisons of systems.
+
+Which comments a resample draws depends only on how many there are. So results repeat, and a
+system's interval is the same whatever it is compared with.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 2000
+_SEED = 0
+_DRAWS_AT_ONCE = 2**17  # bounds the memory, and fits a processor's cache
+_SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall")
+
+_Floats = NDArray[np.float64]
+_Integers = NDArray[np.intp]
+_Labels = Sequence[Mapping[str, str]]
+# From outcomes [kinds, columns] and their counts [resamples, kinds] to each score [resamples].
+_Scorer = Callable[[_Floats, _Floats], dict[str, _Floats]]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The middle 95% of a score's values over the resamples."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The interval of one system's score minus another's, and its two-sided p-value."""
+
+    low: float
+    high: float
+    p_value: float
+
+
+class Bootstrap:
+    """The scores of several systems on the same resamples.
+
+    Args:
+        outcomes: For each system, a row for each comment with all that `score` needs of it.
+    """
+
+    def __init__(self, outcomes: Mapping[str, _Floats], score: _Scorer, resamples: int) -> None:
+        table = np.hstack(list(outcomes.values()))
+        if not len(table) or resamples < 1:
+            raise ValueError("An interval needs at least one comment and one resample.")
+        # Comments with the same outcome are scored once, with a weight. Labels have few outcomes.
+        kinds, kind_of = np.unique(table, axis=0, return_inverse=True)
+        parts = dict(zip(outcomes, np.hsplit(kinds, len(outcomes)), strict=True))
+        self._outcomes = outcomes
+        self._scores: dict[str, dict[str, _Floats]] = {system: {} for system in outcomes}
+        for place, counts in _resampled_counts(kind_of.ravel(), len(kinds), resamples):
+            for system, scores in self._scores.items():
+                for measure, values in score(parts[system], counts).items():
+                    if measure not in scores:
+                        scores[measure] = np.empty(resamples)
+                    scores[measure][place] = values
+
+    def intervals(self, system: str) -> dict[str, Interval]:
+        """The interval of each score that is defined."""
+        return {name: _middle(each) for name, each in _defined(self._scores[system]).items()}
+
+    def compare(self, system: str, other: str) -> dict[str, Comparison]:
+        """For each score that both have, `system` minus `other`.
+
+        The p-value is twice the share of the resamples on the rarer side of zero. The bootstrap
+        is too sure of systems that differ on few comments, so it is never less than the chance
+        that as many coins all fall the same way.
+        """
+        ours, theirs = self._scores[system], self._scores[other]
+        differing = int((self._outcomes[system] != self._outcomes[other]).any(axis=1).sum())
+        # Rounded, so that a tie stays a tie whatever the order of a sum.
+        gaps = {name: (ours[name] - theirs[name]).round(12) + 0.0 for name in ours}
+        comparisons = {}
+        for name, gap in _defined(gaps).items():
+            rarer = int(min((gap <= 0).sum(), (gap >= 0).sum()))
+            p_value = 2 * max((rarer + 1) / (len(gap) + 1), 0.5**differing)
+            interval = _middle(gap)
+            comparisons[name] = Comparison(interval.low, interval.high, min(p_value, 1.0))
+        return comparisons
+
+
+def mean_interval(values: Sequence[float], resamples: int = RESAMPLES) -> Interval:
+    """The interval of a mean over comments. For a paired difference, pass each comment's.
+
+    One value, or equal ones, give an interval of no width. No value is a `ValueError`.
+    """
+    column = np.asarray(values, dtype=np.float64)
+    if not np.isfinite(column).all():
+        raise ValueError("An interval needs finite values.")
+    outcomes = {"": np.column_stack([column, np.ones_like(column)])}
+    return Bootstrap(outcomes, partial(_means, ["mean"]), resamples).intervals("")["mean"]
+
+
+def bootstrap_spans(
+    systems: Mapping[str, Sequence[Mapping[str, float]]], resamples: int = RESAMPLES
+) -> Bootstrap:
+    """Resample character F1, precision and recall, from each system's `span_measures`."""
+    outcomes = {}
+    for system, rows in systems.items():
+        values = np.array([[row.get(name, np.nan) for row in rows] for name in _SPAN_HEADLINES]).T
+        outcomes[system] = np.hstack([np.nan_to_num(values), ~np.isnan(values)])
+    return Bootstrap(outcomes, partial(_means, _SPAN_HEADLINES), resamples)
+
+
+def bootstrap_labels(
+    tasks: Sequence[str], systems: Mapping[str, tuple[_Labels, _Labels]], resamples: int = RESAMPLES
+) -> Bootstrap:
+    """Resample the F1 scores of `label_scores`, from each system's gold and predicted labels."""
+    numbers: dict[str, dict[str, int]] = {task: {} for task in tasks}
+    outcomes = {}
+    for system, (gold, predicted) in systems.items():
+        columns = [
+            [
+                known.setdefault(labels[task], len(known)) if task in truth else -1
+                for truth, labels in zip(gold, side, strict=True)
+            ]
+            for task, known in numbers.items()
+            for side in (gold, predicted)
+        ]
+        outcomes[system] = np.array(columns, dtype=np.float64).T
+    return Bootstrap(outcomes, partial(_label_f1, tasks), resamples)
+
+
+def _resampled_counts(
+    kind_of: _Integers, kinds: int, resamples: int
+) -> Iterator[tuple[slice, _Floats]]:
+    """A few resamples at a time: their places, and how often each drew each kind of outcome."""
+    generator, rows = np.random.default_rng(_SEED), len(kind_of)
+    step = max(1, _DRAWS_AT_ONCE // rows)
+    for start in range(0, resamples, step):
+        size = min(step, resamples - start)
+        drawn = kind_of[generator.integers(rows, size=(size, rows))]
+        yield slice(start, start + size), _tally(drawn, kinds, size)
+
+
+def _tally(bins: _Integers, width: int, height: int, weights: _Floats | None = None) -> _Floats:
+    """`np.bincount` for each of `height` rows, which may share one row of bins."""
+    places = (bins + width * np.arange(height)[:, None]).ravel()
+    totals = np.bincount(places, None if weights is None else weights.ravel(), height * width)
+    return totals.reshape(height, width).astype(np.float64)
+
+
+def _means(names: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[str, _Floats]:
+    """The columns are each measure's value, then whether the comment has each."""
+    totals, comments = np.hsplit(counts @ outcomes, 2)
+    return dict(zip(names, _ratio(totals, comments).T, strict=True))
+
+
+def _label_f1(tasks: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[str, _Floats]:
+    """The columns are each task's gold and predicted label numbers, both -1 without a gold one."""
+    gold, predicted = outcomes[:, ::2].astype(np.intp), outcomes[:, 1::2].astype(np.intp)
+    micro, macro = {}, {}
+    for task, truths, answers in zip(tasks, gold.T + 1, predicted.T + 1, strict=True):
+        labels = int(max(truths.max(), answers.max())) + 1
+        hits, wanted, given = (
+            _tally(bins, labels, len(counts), counts)[:, 1:]  # bin 0 takes what does not count
+            for bins in (np.where(truths == answers, truths, 0), truths, answers)
+        )
+        micro[f"micro_f1/{task}"] = _ratio(hits.sum(axis=1), wanted.sum(axis=1))
+        macro[f"macro_f1/{task}"] = _row_means(_ratio(2 * hits, wanted + given))
+    labelled, right = (gold >= 0).any(axis=1), (gold == predicted).all(axis=1)
+    return {
+        "instance_f1": _ratio(counts @ (labelled & right), counts @ labelled),
+        "micro_f1": _row_means(np.column_stack(list(micro.values()))),
+        "macro_f1": _row_means(np.column_stack(list(macro.values()))),
+        **micro,
+        **macro,
+    }
+
+
+def _ratio(part: _Floats, whole: _Floats) -> _Floats:
+    """NaN where a resample drew no comment that has the score."""
+    ratio = np.full(part.shape, np.nan)
+    np.divide(part, whole, out=ratio, where=whole > 0)
+    return ratio
+
+
+def _row_means(table: _Floats) -> _Floats:
+    # np.nanmean warns of an empty row.
+    return _ratio(np.nansum(table, axis=1), np.isfinite(table).sum(axis=1, dtype=np.float64))
+
+
+def _defined(scores: Mapping[str, _Floats]) -> dict[str, _Floats]:
+    kept = {name: values[~np.isnan(values)] for name, values in scores.items()}
+    return {name: values for name, values in kept.items() if len(values)}
+
+
+def _middle(values: _Floats) -> Interval:
+    return Interval(*np.quantile(values, [0.025, 0.975]).tolist())
