@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -48,13 +50,14 @@ def labels(*answers):
 
 @pytest.fixture
 def score(tmp_path, capsys):
-    def run(gold, predictions, *flags, as_json=True):
+    def run(gold, predictions, *flags, other=None, as_json=True):
         paths = {tmp_path / "gold": gold, tmp_path / "predictions": predictions}
+        paths |= {tmp_path / "other": other} if other else {}
         for path, content in paths.items():
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         main([*map(str, paths), *flags, *(["--json"] if as_json else [])])
-        printed = capsys.readouterr().out
-        return json.loads(printed) if as_json else printed
+        printed = capsys.readouterr()
+        return json.loads(printed.out) if as_json else printed.out + printed.err
 
     return run
 
@@ -184,6 +187,108 @@ def test_the_table_shows_baselines_beside_the_score(score):
 def test_files_that_do_not_pair_are_refused(score, gold, predictions, message):
     with pytest.raises(OffspanError, match=message):
         score(gold, predictions)
+
+
+def right_on(count):
+    """Answers for `BALANCED`, of which the first `count` are right."""
+    return "label\n" + "".join(f"{(row + (row >= count)) % 2}\n" for row in range(400))
+
+
+BALANCED = "text,label,part\n" + "".join(f"a,{n % 2},{'xy'[n >= 390]}\n" for n in range(400))
+
+
+def test_accuracy_has_the_interval_of_a_binomial_share(score):
+    scores = score(BALANCED, right_on(320))
+    margin = 1.96 * (0.8 * 0.2 / 400) ** 0.5
+    expected = {"low": 0.8 - margin, "high": 0.8 + margin}
+    assert scores["intervals"]["micro_f1"] == pytest.approx(expected, abs=0.004)
+    gain = scores["differences"]["majority"]["micro_f1"]
+    assert (gain["difference"], gain["p_value"]) == pytest.approx((0.3, 2 / 2001))
+    assert score(BALANCED, right_on(320)) == scores
+
+
+def test_two_files_are_compared_on_the_same_resamples(score):
+    one, two = score(BALANCED, right_on(320)), score(BALANCED, right_on(308))
+    both = score(BALANCED, right_on(320), other=right_on(308))
+    assert both["intervals"] == one["intervals"]
+    assert both["other"] == {k: v for k, v in two.items() if k not in ("comments", "baselines")}
+    # Their own intervals overlap widely, yet 12 wins and no loss are no chance.
+    assert one["intervals"]["micro_f1"]["low"] < two["micro_f1"]
+    assert both["differences"]["other"]["micro_f1"] == pytest.approx(
+        {"difference": 0.03, "low": 6 / 400, "high": 19 / 400, "p_value": 0.001}, abs=0.003
+    )
+
+
+def test_spans_and_comma_are_compared_too(score):
+    other = result_line("ok da") + result_line("semma")
+    spans = score(SPAN_GOLD, SPAN_RESULTS, other=other)
+    assert spans["intervals"]["char_f1"] == {"low": 0.8, "high": 1}
+    assert spans["differences"]["other"]["char_f1"] == pytest.approx(
+        {"difference": 0.4, "low": 0, "high": 0.8, "p_value": 1}
+    )
+    assert spans["differences"]["mark_everything"]["char_f1"]["low"] == pytest.approx(0.3)
+    gaps = score(COMMA_GOLD, COMMA_GOLD, other=SUBMISSION)["differences"]["other"]
+    assert [gaps[f"micro_f1/{task}"]["difference"] for task in CLEAN] == [0, 0.5, 0]
+
+
+def test_the_two_files_may_name_their_labels_differently(score):
+    ours, theirs = labels("0", "1", "1", "0", "1"), labels("NOT", "OFF", "OFF", "NOT", "OFF")
+    gap = score(LABEL_GOLD, ours, other=theirs)["differences"]["other"]["macro_f1"]
+    assert gap == {"difference": 0, "low": 0, "high": 0, "p_value": 1}
+
+
+def test_the_tables_show_intervals_and_differences(score):
+    printed = score(SPAN_GOLD, SPAN_RESULTS, other=SPAN_RESULTS, as_json=False)
+    table = " ".join(printed.replace("─", "").split())
+    assert "Intervals of other score 95% low 95% high Character F1 0.900 0.800 1.000" in table
+    heading = "difference 95% low 95% high p-value Character F1"
+    assert f"minus other {heading} 0.000 0.000 0.000 1.000" in table
+    assert f"minus mark everything {heading} 0.650 0.300 1.000 0.500" in table
+    assert "other score the same." in table
+    assert "fewer than 30 comments" in table
+
+
+def test_only_groups_that_are_large_enough_get_intervals(score):
+    arguments = BALANCED, right_on(400), "--by=part"
+    large, small = score(*arguments, other=right_on(390))["by"].values()
+    assert large["intervals"]["macro_f1"] == {"low": 1, "high": 1}
+    assert "intervals" not in small
+    table = " ".join(score(*arguments, other=right_on(390), as_json=False).split())
+    assert "x 0.000 0.000 0.000 1.000 y 1.000 - - -" in table
+
+
+def test_no_resamples_leaves_only_the_difference_between_files(score):
+    assert not {"intervals", "differences"} & score(BALANCED, right_on(8), "--resamples=0").keys()
+    scores = score(BALANCED, right_on(400), "--resamples=0", other=right_on(300))
+    assert list(scores["differences"]) == ["other"]
+    assert scores["differences"]["other"]["micro_f1"] == {"difference": 0.25}
+
+
+def test_one_comment_gets_no_interval(score):
+    files = "text\tspans\nok da\t[3, 4]\n", result_line("ok da", (3, 5))
+    assert "intervals" not in score(*files)
+    assert "One comment gives no interval." in score(*files, as_json=False)
+
+
+@pytest.mark.parametrize(
+    ("other", "flags", "message"),
+    [
+        (result_line("ok da"), [], "2 rows, but .*other has 1"),
+        (SUBMISSION, [], "other has no spans"),
+        (None, ["--resamples=-1"], "--resamples must be from 1 to"),
+        (None, ["--resamples=1000001"], "--resamples must be from 1 to"),
+    ],
+)
+def test_a_bad_comparison_is_refused(score, other, flags, message):
+    with pytest.raises(OffspanError, match=message):
+        score(SPAN_GOLD, SPAN_RESULTS, *flags, other=other)
+
+
+def test_scoring_does_not_import_torch(tmp_path):
+    (path := tmp_path / "gold").write_text(SPAN_GOLD)
+    code = "import sys, offspan.cli.main as m; m.main(); sys.exit('torch' in sys.modules)"
+    command = [sys.executable, "-c", code, "score", path, path, "--json", path]
+    assert json.loads(subprocess.check_output(command))["other"]["char_f1"] == 1
 
 
 def test_the_size_limit_holds_for_what_an_archive_unpacks_to(score, monkeypatch):

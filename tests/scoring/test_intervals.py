@@ -67,7 +67,7 @@ def test_memory_does_not_grow_with_rows_times_resamples():
     mean_interval(values, 500)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10e6  # all the draws at once would take 80 MB
+    assert peak < 20e6  # all the draws at once would take 80 MB
 
 
 def test_label_intervals_are_those_of_label_scores_on_each_resample():

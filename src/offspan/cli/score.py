@@ -1,72 +1,76 @@
-"""`offspan score`: score a file of predictions against a gold file."""
+"""`offspan score`: score a file of predictions against a gold file, or compare two."""
 
 import argparse
 import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from offspan.cli import table_options
+from offspan.cli.score_reports import OTHER, PREDICTIONS, Report, label_report, span_report
+from offspan.cli.score_tables import print_groups, print_report
 from offspan.corpora.columns import Column, CommentTable, Layout
 from offspan.corpora.scored.files import read_scored_file
-from offspan.corpora.scored.labels import LabelPairs, is_comma, pair_comma, pair_labels
-from offspan.corpora.scored.spans import SpanPair, pair_spans, wants_spans
+from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
+from offspan.corpora.scored.spans import pair_spans, wants_spans
 from offspan.corpora.tables import fold_name
-from offspan.output.tables import label_tables
-from offspan.output.terminal import messages, print_scores
+from offspan.errors import require
+from offspan.output.terminal import messages
 from offspan.schema import Task
-from offspan.scoring.baselines import mark_at_random, mark_everything
-from offspan.scoring.labels import label_scores, trivial_answers
-from offspan.scoring.spans import mean_measures, span_measures
+from offspan.scoring.intervals import RESAMPLES
 
-
-@dataclass(frozen=True)
-class _Report:
-    comments: int
-    scores: Mapping[str, float]
-    baselines: Mapping[str, Mapping[str, float]]
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
-        return {**fields.pop("scores"), **fields}
+# Below these, a bootstrap interval is too narrow to trust.
+_ENOUGH_COMMENTS = 30
+_ENOUGH_RESAMPLES = 200
+_MOST_RESAMPLES = 1_000_000
 
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_intermixed_args(arguments)
+    require(
+        0 <= options.resamples <= _MOST_RESAMPLES,
+        f"--resamples must be from 1 to {_MOST_RESAMPLES:,}, or 0 for no intervals.",
+    )
     gold = read_scored_file(options.gold, table_options.layout_of(options))
-    predictions = read_scored_file(options.predictions, Layout())
-    tasks, rows, score = _scorer(gold, predictions, options)
-    report = score(rows)
-    groups = {} if options.by is None else _groups(gold, predictions, options.by, rows)
-    by_group = {name: score(members) for name, members in groups.items()}
+    paths = {PREDICTIONS: options.predictions, OTHER: options.other}
+    files = {name: read_scored_file(path, Layout()) for name, path in paths.items() if path}
+    tasks, rows, score = _scorer(gold, files, options)
+    groups = {} if options.by is None else _groups(gold, files[PREDICTIONS], options.by, rows)
+    report = score(rows, options.resamples if len(rows) > 1 else 0)
+    by_group = {
+        name: score(members, options.resamples if len(members) >= _ENOUGH_COMMENTS else 0)
+        for name, members in groups.items()
+    }
     if options.json:
         by = {"by": {name: each.to_dict() for name, each in by_group.items()}} if groups else {}
         print(json.dumps(report.to_dict() | by))
         return
-    _print_report(report, tasks)
+    print_report(report, tasks)
     if by_group:
-        _print_groups(options.by, by_group, tasks)
+        print_groups(options.by, by_group, tasks)
     if left_out := len(gold.table.rows) - len(rows):
         messages().print(
             f"Not scored, for no gold answer or a repeated ComMA ID: {left_out:,} rows."
         )
     if tasks and not any(task.clean for task in tasks):
         messages().print("For false alarms, say which labels are clean with --clean_labels.")
+    for caution in _cautions(report, by_group, options):
+        messages().print(caution)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="offspan score",
         description="Score spans by character F1, ComMA labels by instance and micro F1, or any "
-        "other labels, beside trivial baselines. Rows are paired by position. Either file may be "
-        "offspan's output, or any table that training reads.",
+        "other labels, beside trivial baselines and with 95% intervals. Rows are paired by "
+        "position. Each file may be offspan's output, or any table that training reads.",
     )
     parser.add_argument("gold", type=Path, metavar="GOLD", help="the right answers")
     parser.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="a system's answers")
+    parser.add_argument(
+        "other", type=Path, nargs="?", metavar="OTHER", help="another system's, to compare with"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object, not tables")
     parser.add_argument(
         "--by",
@@ -74,46 +78,32 @@ def _parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="also score each group of rows that share a value, such as a language",
     )
+    parser.add_argument(
+        "--resamples",
+        type=int,
+        default=RESAMPLES,
+        metavar="N",
+        help="how often to resample the comments for intervals; 0 for none (default: %(default)s)",
+    )
     table_options.add_label_options(table_options.add_column_options(parser, "reading GOLD"))
     return parser
 
 
 def _scorer(
-    gold: CommentTable, predictions: CommentTable, options: argparse.Namespace
-) -> tuple[Sequence[Task], list[int], Callable[[Sequence[int]], _Report]]:
-    """The tasks, the rows that count, and what scores any of those rows."""
+    gold: CommentTable, files: Mapping[str, CommentTable], options: argparse.Namespace
+) -> tuple[Sequence[Task], list[int], Callable[[Sequence[int], int], Report]]:
+    """The tasks, the rows that count, and what scores any of those rows with so many resamples."""
     if is_comma(gold) and not gold.layout.labels:
-        pairs = pair_comma(gold, predictions)
-    elif wants_spans(gold, predictions):
-        spans = pair_spans(gold, predictions)
-        return (), list(spans), partial(_score_spans, spans)
+        pairs = {name: pair_comma(gold, file) for name, file in files.items()}
+    elif wants_spans(gold, files[PREDICTIONS]):
+        spans = {name: pair_spans(gold, file) for name, file in files.items()}
+        return (), list(spans[PREDICTIONS]), partial(span_report, spans)
     else:
-        pairs = pair_labels(gold, predictions, table_options.rules_of(options))
-    if pairs.warning:
-        messages().print(f"warning: {pairs.warning}")
-    return pairs.tasks, sorted(pairs.rows), partial(_score_labels, pairs)
-
-
-def _score_spans(everything: Mapping[int, SpanPair], rows: Sequence[int]) -> _Report:
-    pairs = [everything[row] for row in rows]
-    scores = mean_measures(span_measures(pair.text, pair.gold, pair.predicted) for pair in pairs)
-    baselines = {
-        name: mean_measures(span_measures(pair.text, pair.gold, mark(pair.text)) for pair in pairs)
-        for name, mark in (("mark_everything", mark_everything), ("random", mark_at_random))
-    }
-    if clean := [pair for pair in pairs if not pair.gold]:
-        scores["clean_marked_share"] = sum(bool(pair.predicted) for pair in clean) / len(clean)
-    return _Report(len(pairs), scores, baselines)
-
-
-def _score_labels(pairs: LabelPairs, rows: Sequence[int]) -> _Report:
-    truths, answers = zip(*(pairs.rows[row] for row in rows), strict=True)
-    counts = {task.name: Counter(truth.get(task.name) for truth in truths) for task in pairs.tasks}
-    baselines = {
-        name: label_scores(pairs.tasks, truths, [answer] * len(rows))
-        for name, answer in trivial_answers(pairs.tasks, counts).items()
-    }
-    return _Report(len(rows), label_scores(pairs.tasks, truths, answers), baselines)
+        rules = table_options.rules_of(options)
+        pairs = {name: pair_labels(gold, file, rules) for name, file in files.items()}
+    for warning in dict.fromkeys(each.warning for each in pairs.values() if each.warning):
+        messages().print(f"warning: {warning}")
+    return pairs[PREDICTIONS].tasks, sorted(pairs[PREDICTIONS].rows), partial(label_report, pairs)
 
 
 def _groups(
@@ -131,40 +121,20 @@ def _groups(
     }
 
 
-def _print_report(report: _Report, tasks: Sequence[Task]) -> None:
-    title = f"Comments scored: {report.comments:,}"
-    baselines = {name.replace("_", " "): scores for name, scores in report.baselines.items()}
-    systems = {"predictions": report.scores, **baselines}
-    for name, columns in (
-        label_tables(title, systems, tasks) if tasks else {title: systems}
-    ).items():
-        print_scores(name, columns)
-
-
-def _print_groups(by: Column, groups: Mapping[str, _Report], tasks: Sequence[Task]) -> None:
-    """For each task, a table with a row for each group."""
-    for task in [*tasks] if tasks else [None]:
-        columns: dict[str, dict[str, float]] = {}
-        for group, report in groups.items():
-            for name, score in _group_scores(report, task).items():
-                columns.setdefault(name, {})[group] = score
-        title = f"By {by}" + (f", for {task.name}" if task and len(tasks) > 1 else "")
-        print_scores(title, columns, rows={group: group for group in groups})
-
-
-def _group_scores(report: _Report, task: Task | None) -> dict[str, float]:
-    scores: dict[str, float | None] = {"comments": report.comments}
-    if task is None:
-        scores["character F1"] = report.scores["char_f1"]
-        scores["mark everything"] = report.baselines["mark_everything"]["char_f1"]
-        scores["clean marked"] = report.scores.get("clean_marked_share")
-    else:
-        counts = {x: report.scores.get(f"count/{task.name}/{x}", 0) for x in task.labels}
-        scores["comments"] = sum(counts.values())
-        scores["macro F1"] = report.scores.get(f"macro_f1/{task.name}")
-        scores["majority"] = report.baselines["majority"].get(f"macro_f1/{task.name}")
-        if task.clean:
-            scores["clean"] = sum(counts[label] for label in task.clean)
-            scores["false alarms"] = report.scores.get(f"false_alarm_rate/{task.name}")
-            scores["abuse caught"] = report.scores.get(f"detection_rate/{task.name}")
-    return {name: score for name, score in scores.items() if score is not None}
+def _cautions(
+    report: Report, groups: Mapping[str, Report], options: argparse.Namespace
+) -> Iterator[str]:
+    """What a reader of the intervals and differences should know."""
+    gaps = report.systems[PREDICTIONS].differences.get(OTHER, {}).values()
+    if gaps and not any(gap.get(key) for gap in gaps for key in ("difference", "low", "high")):
+        yield f"{options.predictions} and {options.other} score the same."
+    if not options.resamples:
+        return
+    if report.comments == 1:
+        yield "One comment gives no interval."
+    elif report.comments < _ENOUGH_COMMENTS:
+        yield f"With fewer than {_ENOUGH_COMMENTS} comments, the intervals are too narrow."
+    if any(group.comments < _ENOUGH_COMMENTS for group in groups.values()):
+        yield f"A group of fewer than {_ENOUGH_COMMENTS} comments gets no interval."
+    if options.resamples < _ENOUGH_RESAMPLES:
+        yield f"With fewer than {_ENOUGH_RESAMPLES} resamples, the intervals are rough."

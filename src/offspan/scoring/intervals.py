@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 2000
+SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall")
+LABEL_HEADLINES = ("instance_f1", "micro_f1", "macro_f1")
 _SEED = 0
-_DRAWS_AT_ONCE = 2**17  # bounds the memory, and fits a processor's cache
-_SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall")
+_COUNTS_AT_ONCE = 2**16  # bounds the memory, and fits a processor's cache
 
 _Floats = NDArray[np.float64]
 _Integers = NDArray[np.intp]
@@ -105,9 +106,9 @@ def bootstrap_spans(
     """Resample character F1, precision and recall, from each system's `span_measures`."""
     outcomes = {}
     for system, rows in systems.items():
-        values = np.array([[row.get(name, np.nan) for row in rows] for name in _SPAN_HEADLINES]).T
+        values = np.array([[row.get(name, np.nan) for row in rows] for name in SPAN_HEADLINES]).T
         outcomes[system] = np.hstack([np.nan_to_num(values), ~np.isnan(values)])
-    return Bootstrap(outcomes, partial(_means, _SPAN_HEADLINES), resamples)
+    return Bootstrap(outcomes, partial(_means, SPAN_HEADLINES), resamples)
 
 
 def bootstrap_labels(
@@ -134,18 +135,20 @@ def _resampled_counts(
 ) -> Iterator[tuple[slice, _Floats]]:
     """A few resamples at a time: their places, and how often each drew each kind of outcome."""
     generator, rows = np.random.default_rng(_SEED), len(kind_of)
-    step = max(1, _DRAWS_AT_ONCE // rows)
+    # Several at once even with many kinds, since reading the outcomes is then the main cost.
+    step = max(32, _COUNTS_AT_ONCE // kinds)
     for start in range(0, resamples, step):
-        size = min(step, resamples - start)
-        drawn = kind_of[generator.integers(rows, size=(size, rows))]
-        yield slice(start, start + size), _tally(drawn, kinds, size)
+        counts = np.empty((min(step, resamples - start), kinds))
+        for each in counts:
+            each[:] = np.bincount(kind_of[generator.integers(rows, size=rows)], minlength=kinds)
+        yield slice(start, start + len(counts)), counts
 
 
-def _tally(bins: _Integers, width: int, height: int, weights: _Floats | None = None) -> _Floats:
-    """`np.bincount` for each of `height` rows, which may share one row of bins."""
-    places = (bins + width * np.arange(height)[:, None]).ravel()
-    totals = np.bincount(places, None if weights is None else weights.ravel(), height * width)
-    return totals.reshape(height, width).astype(np.float64)
+def _tally(bins: _Integers, width: int, counts: _Floats) -> _Floats:
+    """For each resample, the sum of the counts in each of `width` bins."""
+    places = (bins + width * np.arange(len(counts))[:, None]).ravel()
+    totals = np.bincount(places, counts.ravel(), len(counts) * width)
+    return np.asarray(totals, dtype=np.float64).reshape(-1, width)
 
 
 def _means(names: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[str, _Floats]:
@@ -161,7 +164,7 @@ def _label_f1(tasks: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[
     for task, truths, answers in zip(tasks, gold.T + 1, predicted.T + 1, strict=True):
         labels = int(max(truths.max(), answers.max())) + 1
         hits, wanted, given = (
-            _tally(bins, labels, len(counts), counts)[:, 1:]  # bin 0 takes what does not count
+            _tally(bins, labels, counts)[:, 1:]  # bin 0 takes what does not count
             for bins in (np.where(truths == answers, truths, 0), truths, answers)
         )
         micro[f"micro_f1/{task}"] = _ratio(hits.sum(axis=1), wanted.sum(axis=1))
