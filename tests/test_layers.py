@@ -1,6 +1,7 @@
 """Imports run one way, and the lower layers stay free of the heavy libraries."""
 
 import ast
+import tomllib
 
 import pytest
 
@@ -20,7 +21,7 @@ LAYERS = [
     {"cli"},
 ]
 LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
-ONLY_WHERE_USED = {"wandb", "captum", "lime"}
+ONLY_WHERE_USED = {"wandb", "captum", "lime", "matplotlib"}
 
 
 def sources(part):
@@ -40,6 +41,16 @@ def imported(nodes):
 def test_every_part_has_a_layer():
     parts = {path.stem for path in (ROOT / "src" / "offspan").glob("[a-z]*")}
     assert parts - {"py"} <= LAYER_OF.keys()
+
+
+def test_the_wheel_lists_every_package():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join((package, *file.parent.relative_to(ROOT / folder).parts))
+        for package, folder in settings["package-dir"].items()
+        for file in (ROOT / folder).rglob("*.py")
+    }
+    assert settings["packages"] == sorted(found)
 
 
 @pytest.mark.parametrize("part", sorted(LAYER_OF))

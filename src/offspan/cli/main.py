@@ -21,7 +21,10 @@ _TRAINING_COMMANDS = {
 _OTHER_COMMANDS = {
     "label": "label comments with a trained model",
     "explain": "label comments, and find the words behind each label",
+    "calibrate": "fit a model's decoder to a few hundred comments with spans",
     "score": "score a file of predictions against a gold file",
+    "compare": "tabulate runs, with the mean and the spread over seeds",
+    "reproduce": "run a paper's grid of configs, and write its tables",
     "data": "list, download and verify the corpora",
     "configs": "list or print the shipped configs",
 }
@@ -55,7 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     commands = _TRAINING_COMMANDS | _OTHER_COMMANDS
-    listing = "\n".join(f"  {name:10}{summary}" for name, summary in commands.items())
+    listing = "\n".join(f"  {name:11}{summary}" for name, summary in commands.items())
     parser = argparse.ArgumentParser(
         prog="offspan",
         usage="offspan COMMAND [OPTIONS]",

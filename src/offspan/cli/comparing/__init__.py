@@ -1,0 +1,1 @@
+"""Reading run folders, and grouping their scores. Nothing here imports torch."""

@@ -1,0 +1,40 @@
+"""The settings that make two runs the same experiment."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Settings = Mapping[str, object]
+
+_OF_THE_TRAINER = (
+    *("accelerator", "devices", "num_nodes", "strategy", "precision", "plugins", "benchmark"),
+    *("deterministic", "logger", "log_every_n_steps", "enable_progress_bar", "profiler"),
+    *("enable_model_summary", "default_root_dir"),
+)
+# The seed, and where and on what a run is made and logged.
+_INCIDENTAL = {
+    *("seed_everything", "data.seed", "run_dir", "ckpt_path", "wandb"),
+    *("checkpoints.minutes", "checkpoints.steps", "model.gradient_checkpointing"),
+    *(f"trainer.{name}" for name in _OF_THE_TRAINER),
+}
+
+
+def settings_of(config: Mapping[str, Any]) -> Settings:
+    """A config without its incidental and null settings, under names such as `model.encoder`."""
+    return dict(_flattened(config, ()))
+
+
+def differences(*experiments: Settings) -> list[str]:
+    """The names of the settings on which the experiments do not all agree."""
+    names = dict.fromkeys(name for settings in experiments for name in settings)
+    return [n for n in names if any(each.get(n) != experiments[0].get(n) for each in experiments)]
+
+
+def _flattened(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, object]]:
+    name = ".".join(part for part in path if part != "init_args")
+    if name in _INCIDENTAL or value is None:
+        return
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _flattened(inner, (*path, str(key)))
+    else:
+        yield name, value

@@ -1,0 +1,1 @@
+"""Running a paper's grid of configs, and writing its tables."""

@@ -1,0 +1,159 @@
+"""Tables with a row for each system and scores over seeds: in the terminal, Markdown and CSV."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, stdev
+from typing import TextIO
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from offspan.output.highlights import visible
+from offspan.output.spreadsheet import write_csv
+
+# An underscore inside a word is no emphasis. The last three would start a link.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_WIDTH_OF_A_PIPE = 10_000
+_GAP = 2
+
+
+@dataclass(frozen=True)
+class Score:
+    """A mean in [0, 1], and the sample standard deviation if there were several runs."""
+
+    mean: float
+    sd: float | None = None
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Score":
+        return cls(fmean(values), stdev(values) if len(values) > 1 else None)
+
+
+@dataclass(frozen=True)
+class Row:
+    """What a system is, and how it scored, each by column. It may leave any column out."""
+
+    labels: Mapping[str, str | int | None]
+    scores: Mapping[str, Score]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A table. A column that no row fills is not shown.
+
+    Args:
+        percent: Show the scores in percent, except in CSV.
+    """
+
+    title: str
+    labels: Sequence[str]
+    measures: Sequence[str]
+    rows: Sequence[Row]
+    percent: bool = False
+
+    @property
+    def filled_labels(self) -> list[str]:
+        return [name for name in self.labels if any(row.labels.get(name) for row in self.rows)]
+
+    @property
+    def filled_measures(self) -> list[str]:
+        return [name for name in self.measures if any(name in row.scores for row in self.rows)]
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}, × 100" if self.percent else self.title
+
+    def number(self, value: float) -> str:
+        return f"{100 * value:.2f}" if self.percent else f"{value:.3f}"
+
+    def cells(self) -> list[list[str]]:
+        """The header and then each row, as a person reads them."""
+        labels, measures = self.filled_labels, self.filled_measures
+        body = (
+            [_label(row, name) for name in labels]
+            + [self._score(row.scores.get(name)) for name in measures]
+            for row in self.rows
+        )
+        return [[*labels, *measures], *body]
+
+    def is_numeric(self, column: str) -> bool:
+        return not any(isinstance(row.labels.get(column), str) for row in self.rows)
+
+    def _score(self, score: Score | None) -> str:
+        parts = (score.mean, score.sd) if score else ()
+        return " ± ".join(self.number(part) for part in parts if part is not None)
+
+
+def print_comparisons(tables: Iterable[Comparison]) -> None:
+    """Print the tables on standard output. One that is too wide for a terminal comes in parts."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = _WIDTH_OF_A_PIPE
+    for comparison in (part for whole in tables for part in _parts(whole, console.width)):
+        header, *body = comparison.cells()
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for name in header:
+            numeric = comparison.is_numeric(name)
+            table.add_column(_plain(name), justify="right" if numeric else "left", overflow="fold")
+        for cells in body:
+            table.add_row(*map(_plain, cells))
+        console.print(_plain(comparison.heading), style="bold")
+        console.print(table)
+        console.line()
+
+
+def as_markdown(tables: Iterable[Comparison], notes: Iterable[str]) -> str:
+    """The tables under their headings, and then the notes as a list."""
+    lines = []
+    for table in tables:
+        header, *body = table.cells()
+        rule = ["--:" if table.is_numeric(name) else "---" for name in header]
+        rows = [map(_escaped, header), rule, *(map(_escaped, cells) for cells in body)]
+        lines += [f"## {_escaped(table.heading)}", ""]
+        lines += [*(f"| {' | '.join(row)} |" for row in rows), ""]
+    return "\n".join([*lines, *(f"- {_escaped(note)}" for note in notes)]).rstrip() + "\n"
+
+
+def write_comparisons_csv(tables: Sequence[Comparison], stream: TextIO) -> None:
+    """Write the tables as one, with a column for each mean and for each standard deviation."""
+    labels = dict.fromkeys(name for table in tables for name in table.filled_labels)
+    measures = dict.fromkeys(name for table in tables for name in table.filled_measures)
+    rows = [["Table", *labels, *(name + end for name in measures for end in ("", " SD"))]]
+    for table in tables:
+        for row in table.rows:
+            scores = map(row.scores.get, measures)
+            parts = (x for each in scores for x in ((each.mean, each.sd) if each else (None, None)))
+            numbers = ("" if part is None else str(round(part, 6)) for part in parts)
+            rows.append([table.title, *(visible(_label(row, name)) for name in labels), *numbers])
+    write_csv(rows, stream)
+
+
+def _parts(table: Comparison, width: int) -> Iterator[Comparison]:
+    """The table with as many measures at a time as fit. Whole, if not even one does."""
+
+    def fits(measures: Sequence[str]) -> bool:
+        columns = zip(*replace(table, measures=measures).cells(), strict=True)
+        return sum(max(map(cell_len, column)) + _GAP for column in columns) - _GAP <= width
+
+    left = table.filled_measures
+    while left:
+        count = next((n for n in range(len(left), 0, -1) if fits(left[:n])), len(left))
+        yield replace(table, measures=left[:count])
+        left = left[count:]
+
+
+def _label(row: Row, column: str) -> str:
+    value = row.labels.get(column)
+    return "" if value is None else str(value)
+
+
+def _plain(text: str) -> Text:
+    return Text(visible(text))
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", visible(text))
