@@ -50,9 +50,13 @@ class WholeCheckpointIO(TorchCheckpointIO):
 
 
 class BestCheckpoint(ModelCheckpoint):
-    """Keeps the weights of the validation with the best `monitor`: the lowest, for a loss."""
+    """Keeps the weights of the validation with the best `monitor`: the lowest, for a loss.
 
-    def __init__(self, run: RunFolder, monitor: str) -> None:
+    Args:
+        settle: Up to this share of the steps, each validation counts as the best so far.
+    """
+
+    def __init__(self, run: RunFolder, monitor: str, settle: float = 0.0) -> None:
         super().__init__(
             run.checkpoints,
             run.best.stem,
@@ -63,6 +67,11 @@ class BestCheckpoint(ModelCheckpoint):
             enable_version_counter=False,
         )
         self.run = run
+        self.settle = settle
+
+    def check_monitor_top_k(self, trainer: Trainer, current: torch.Tensor | None = None) -> bool:
+        better = super().check_monitor_top_k(trainer, current)
+        return better or trainer.global_step < self.settle * trainer.estimated_stepping_batches
 
     def would_save(self, trainer: Trainer) -> bool:
         """Whether the validation that just ended is the best. Every process must call this."""

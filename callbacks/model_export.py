@@ -2,7 +2,7 @@
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from offspan.explain.methods import Methods
+from offspan.explain.methods import TOKEN, Methods
 from offspan.models.folder import save_folder
 
 from .context import classifier_of
@@ -23,4 +23,10 @@ class ModelExport(Callback):
             best = trainer.strategy.checkpoint_io.load_checkpoint(self.run.best)
             pl_module.load_state_dict(best["state_dict"])
             classifier_of(trainer).set_thresholds(best["offspan"].get("thresholds", {}))
-        save_folder(self.run.model, classifier_of(trainer), self.methods.to_dict())
+        classifier = classifier_of(trainer)
+        methods = (
+            self.methods
+            if classifier.token_head or self.methods.default == TOKEN
+            else self.methods.without(TOKEN)
+        )
+        save_folder(self.run.model, classifier, methods.to_dict())

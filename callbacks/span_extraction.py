@@ -10,10 +10,12 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan import plugins
 from offspan.errors import require
+from offspan.explain.decoders import PhraseDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.explain.methods import Methods, Part
+from offspan.explain.methods import TOKEN, Methods, Part
 from offspan.explain.occlusion import Occlusion
+from offspan.explain.token_scores import TokenScores
 from offspan.schema import Comment, Result
 from offspan.text.fingerprints import lot
 
@@ -35,8 +37,8 @@ class SpanExtraction(Callback):
     """Explains held-out comments, and logs their span scores beside the trivial baselines.
 
     Args:
-        methods: The explainers to score: ig, lime, occlusion, a name in `explainers`, or a class
-            path. The first is the saved model's default.
+        methods: The explainers to score: token, ig, lime, occlusion, a name in `explainers`, or a
+            class path. The first is the saved model's default.
         interval: During a fit, explain at every this many validations, and in the last epoch.
         val_count: Comments to explain in a validation; null for all, 0 for none.
         test_count: Comments to explain in the test; null for all, 0 for none.
@@ -44,7 +46,8 @@ class SpanExtraction(Callback):
         lime: The settings of LIME.
         occlusion: The settings of occlusion.
         explainers: Your own, each under a short name, as `{name: CLASS_PATH, settings: {…}}`.
-        decoder: How word scores become spans.
+        decoder: How word scores become spans. A threshold is not applied to the token head's.
+        phrase: The settings of the token head's decoder.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class SpanExtraction(Callback):
         occlusion: Occlusion = Occlusion(),
         explainers: dict[str, dict[str, Any]] | None = None,
         decoder: DecoderSettings = DecoderSettings(),  # noqa: B008 (frozen)
+        phrase: PhraseDecoder = PhraseDecoder(),  # noqa: B008 (frozen)
     ) -> None:
         require(bool(methods), "spans.methods is empty. For no spans, pass --spans.val_count 0.")
         require(interval > 0, f"spans.interval is {interval}. It must be at least 1.")
@@ -66,12 +70,19 @@ class SpanExtraction(Callback):
             require((count or 0) >= 0, f"spans.{stage}_count is {count}. It cannot be negative.")
         self.scored_methods = tuple(dict.fromkeys(methods))
         self.interval = interval
-        ours: dict[str, Any] = {"ig": ig, "lime": lime, "occlusion": occlusion}
+        ours: dict[str, Any] = {
+            "ig": ig,
+            "lime": lime,
+            "occlusion": occlusion,
+            TOKEN: TokenScores(),
+        }
         parts = {name: Part(name, asdict(explainer)) for name, explainer in ours.items()}
         parts |= {name: Part(name) for name in methods if plugins.is_class_path(name)}
         for name, given in (explainers or {}).items():
             parts[name] = own_part(f"spans.explainers.{name}", given)
         by_name = {name: (part, decoder.part()) for name, part in parts.items()}
+        if not decoder.name:
+            by_name[TOKEN] = (parts[TOKEN], Part("phrase", asdict(phrase)))
         allowed = [part.name for method in by_name.values() for part in method]
         self.methods = Methods(by_name, methods[0], allowed)
         for name in (*methods, *parts):
@@ -81,6 +92,14 @@ class SpanExtraction(Callback):
         self.logged_keys: set[str] = set()
         self.seconds = 0.0
         self._validations = 0
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if not classifier_of(trainer).token_head and any(t.clean for t in data_of(trainer).tasks):
+            require(
+                not any(self.methods.choose(name).uses_token_head for name in self.scored_methods),
+                "spans.methods has token, but the model has no token head. "
+                "Pass --spans.methods '[ig]', or fit with --model.token_head true.",
+            )
 
     def state_dict(self) -> dict[str, Any]:
         return {"validations": self._validations}

@@ -30,7 +30,7 @@ class Finding:
 
 def examine(classifier: Classifier, method: Method, trust_gold: bool, comment: Comment) -> Finding:
     """Explain a comment. With `trust_gold`, one with gold spans is, whatever the model says."""
-    (reading,) = read(classifier, [comment])
+    (reading,) = read(classifier, [comment], token_scores=method.uses_token_head)
     known = trust_gold and any(comment.spans.values())
     explanation = explain(
         classifier, method, reading, all_spans=known, words=any(comment.spans.values())

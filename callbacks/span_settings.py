@@ -12,11 +12,12 @@ from offspan.explain.methods import Part
 
 @dataclass(frozen=True)
 class DecoderSettings(ThresholdDecoder):
-    """The threshold decoder's settings, or a decoder of your own.
+    """The threshold decoder's settings, or another decoder.
 
     Args:
-        name: The class path of your own decoder, in place of the threshold.
-        settings: The arguments of your own decoder, as plain values.
+        name: In place of the threshold, and for every method: phrase, expected_f1, or the class
+            path of your own decoder.
+        settings: That decoder's arguments, as plain values.
     """
 
     # Not `class_path` and `init_args`, which the config parser would import and build itself.

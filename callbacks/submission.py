@@ -38,7 +38,7 @@ class Submission(Callback):
         by_row = gather_rows(trainer, self._by_row)
 
         def with_spans(comment: Comment) -> Result:
-            (reading,) = read(classifier, [comment])
+            (reading,) = read(classifier, [comment], token_scores=self.method.uses_token_head)
             return explain(classifier, self.method, reading, all_spans=True).result
 
         if data.predicts_spans:

@@ -6,6 +6,8 @@ model:
     pooler: mean # what this encoder was trained with
     learning_rate: 1.0e-4
     train_embeddings: used
+    token_head: true
+    ngram_weight: 0.5
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
@@ -13,9 +15,14 @@ data:
     batch_size: 16
 trainer:
   max_epochs: 8
+checkpoints:
+  settle: 0.7 # the token head learns more slowly than the labels
 spans:
+  methods: [token, ig]
   interval: 8
   val_count: 12
-  decoder:
+  phrase:
+    span_words: 1 # the sample marks a word or two
+  decoder: # for ig, lime and occlusion
     threshold: 0.5 # words with at least half of their comment's highest score
     relative: true

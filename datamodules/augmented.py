@@ -74,7 +74,12 @@ class AugmentedDataModule(BaselineDataModule):
     def comments(self, split: Split) -> Sequence[Comment]:
         return self._augmented if split == "train" else super().comments(split)
 
+    def span_tasks(self) -> tuple[str, ...]:
+        return (self.task.name,)
+
     def describe(self) -> str:
+        if self._span_rows:
+            return super().describe()
         if self.lexicon_file:
             return f"Trained on comment labels and the word list {self.lexicon_file.name}."
         return "Tier: lexicon-assisted. Trained on comment labels and words from gold spans."
@@ -89,7 +94,7 @@ class AugmentedDataModule(BaselineDataModule):
             probability=self.mask_probability,
             seed=self.seed,
         )
-        return [*self.splits.labelled["train"], *copies]
+        return [*super().comments("train"), *copies]
 
     def _clean(self) -> list[Comment]:
         train, task = self.splits.labelled["train"], self.task

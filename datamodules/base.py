@@ -1,8 +1,10 @@
 """What every DataModule shares: batching by length, and dividing batches among processes."""
 
+import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Literal, cast
 
 from pytorch_lightning import LightningDataModule, Trainer
@@ -11,11 +13,12 @@ from torch.utils.data import DataLoader
 from offspan.errors import require
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
+from offspan.models.tokenizer import Tokens
 from offspan.schema import Comment, Result, Task
 from offspan.text.cleaning import Cleaning
 
 from .loading import CommentBatches, Positions, ResumingSampler
-from .sampling import TrainingOrder, batches_by_length, class_uniform_shares
+from .sampling import TrainingOrder, batches_by_length, training_shares
 
 Split = Literal["train", "val", "test", "predict"]
 
@@ -103,6 +106,26 @@ class CommentDataModule(LightningDataModule, ABC):
         """What gives a comment's position labels, if this data set has them."""
         return None
 
+    def span_tasks(self) -> tuple[str, ...]:
+        """The tasks for which training rows have spans, gold or made up."""
+        return ()
+
+    def marked_share(self, task: str) -> float:
+        """How much of a comment its spans cover, as a mean over the training rows with spans."""
+        return fmean(
+            sum(span.end - span.start for span in comment.spans[task]) / max(len(comment.text), 1)
+            for comment in self.comments("train")
+            if task in comment.spans
+        )
+
+    def labelled_tokens(self, most: int) -> tuple[list[Tokens], list[Mapping[str, str]]]:
+        """The tokens and the labels of the labelled training rows, or of `most` from all over."""
+        batches = self._batches_of("train")
+        rows = [row for row, comment in enumerate(batches.comments) if comment.labels]
+        if len(rows) > most:
+            rows = random.Random(self.seed).sample(rows, most)
+        return [batches.ids[row] for row in rows], [batches.comments[row].labels for row in rows]
+
     def training_token_ids(self) -> set[int]:
         """Every token that training reads, those around and after a comment included."""
         batches = self._batches_of("train")
@@ -116,7 +139,7 @@ class CommentDataModule(LightningDataModule, ABC):
             self.batch_size,
             epoch_rows=self.rows_in_an_epoch(len(batches.comments)),
             seed=self.seed,
-            shares=class_uniform_shares(batches.comments, self.tasks) if self.balance else None,
+            shares=training_shares(batches.comments, self.tasks, self.balance),
         )
         return DataLoader(batches, batch_size=None, sampler=ResumingSampler(order, self._trainer))
 
@@ -141,7 +164,8 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def _batches_of(self, split: Split) -> CommentBatches:
         trainer = self._trainer
-        tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
+        classifier = cast(Classifier, trainer.lightning_module.classifier)
+        tokenizer, token_head = classifier.tokenizer, getattr(classifier, "token_head", None)
         if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
             comments = self.comments(split)
             require(bool(comments), f"The {split} set has no comments. Add some to its file.")
@@ -152,5 +176,6 @@ class CommentDataModule(LightningDataModule, ABC):
                 self.positions(),
                 trainer.global_rank,
                 trainer.world_size,
+                token_head.learns_from if token_head and split == "train" else None,
             )
         return self._batches[split]

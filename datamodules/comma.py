@@ -27,6 +27,7 @@ class CommaDataModule(CommentDataModule):
         bangla_emoji: Replace emoji with their Bangla names.
         batch_size: Comments in a batch, over all devices together.
         balance: Draw a task, then one of its classes, then a comment of that class.
+        train_on_dev: Train on the dev set too. Its scores then say nothing about the model.
     """
 
     def __init__(
@@ -38,10 +39,12 @@ class CommaDataModule(CommentDataModule):
         bangla_emoji: bool = False,
         batch_size: int = 8,
         balance: bool = True,
+        train_on_dev: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(batch_size=batch_size, balance=balance, **kwargs)
         self.language = language
+        self.train_on_dev = train_on_dev
         self.tasks = tuple(task for task in TASKS if tasks is None or task.name in tasks)
         require(bool(self.tasks), "data.tasks is empty. Name a task, such as '[gender]'.")
         self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji)
@@ -51,7 +54,8 @@ class CommaDataModule(CommentDataModule):
         return first_of_each_id(rows) if split in ("val", "test") else rows
 
     def describe(self) -> str:
-        return f"ComMA, {self.language} set. Trained on comment labels alone."
+        seen = " The dev set is among them, so only `test` gives fair scores." * self.train_on_dev
+        return f"ComMA, {self.language} set. Trained on comment labels alone.{seen}"
 
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
         code = CODES[self.language]
@@ -65,8 +69,9 @@ class CommaDataModule(CommentDataModule):
     @cached_property
     def _rows(self) -> dict[str, list[Comment]]:
         read = comma_sample if self.sample else read_comma
+        train, dev = read(self.language, "train"), read(self.language, "val")
         return {
-            "train": read(self.language, "train"),
-            "val": read(self.language, "val"),
+            "train": train + dev if self.train_on_dev else train,
+            "val": dev,
             "test": read(self.language, "test"),
         }

@@ -1,6 +1,6 @@
 """Turning a batch's row numbers into one process's tensors."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,8 +8,11 @@ from pytorch_lightning import Trainer
 from torch.utils.data import Dataset, Sampler
 
 from offspan.models.batches import MISSING, Batch
+from offspan.models.token_head import LearnsFrom, word_batch
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Comment, Task
+from offspan.text.offsets import clip_spans, words_inside
+from offspan.text.words import Word
 
 from .sampling import Rows, TrainingOrder
 
@@ -33,7 +36,9 @@ class CommentBatches(Dataset[Batch]):
         positions: Positions | None = None,
         rank: int = 0,
         processes: int = 1,
+        token_head: Mapping[str, LearnsFrom] | None = None,
     ) -> None:
+        self.token_head = token_head
         self.comments = comments
         self.tasks = tasks
         self.tokenizer = tokenizer
@@ -53,7 +58,7 @@ class CommentBatches(Dataset[Batch]):
         if self.positions:
             known = [self.positions(comment) if comment.labels else None for comment in comments]
             positions = torch.tensor([thirds or (MISSING,) * 3 for thirds in known])
-        return Batch(
+        batch = Batch(
             tokens=self.tokenizer.batch([self.ids[row] for row in rows] or [()]),
             rows=torch.tensor(rows or [MISSING]),
             labels={
@@ -63,6 +68,22 @@ class CommentBatches(Dataset[Batch]):
             positions=positions,
             weight=len(rows) * self.processes / len(whole),
         )
+        return self._with_words(batch, comments, self.token_head) if self.token_head else batch
+
+    def _with_words(
+        self, batch: Batch, comments: Sequence[Comment], token_head: Mapping[str, LearnsFrom]
+    ) -> Batch:
+        # Made again for each batch: a corpus's words take many times the memory of its tokens.
+        whole = self.tokenizer.passages(comment.text for comment in comments)
+        passages = [self.tokenizer.windows(passage)[0] for passage in whole]
+        words = word_batch(passages, len(self.tokenizer.prefix))
+        labels = {}
+        for task in (task for task in self.tasks if task.name in token_head):
+            labels[task.name] = gold = torch.full_like(words.token_counts, MISSING)
+            for row, (comment, passage) in enumerate(zip(comments, passages, strict=True)):
+                marks = _word_labels(comment, passage.words, task, token_head[task.name])
+                gold[row, : len(marks)] = gold.new_tensor(marks)
+        return batch._replace(words=words, word_labels=labels)
 
 
 class ResumingSampler(Sampler[Rows]):
@@ -79,6 +100,17 @@ class ResumingSampler(Sampler[Rows]):
         # A generator, so this runs at the first batch: by then a checkpoint's counts are restored.
         done = self.trainer.fit_loop.epoch_loop.batch_progress.current.ready
         yield from self.order.batches(self.trainer.current_epoch)[done:]
+
+
+def _word_labels(
+    comment: Comment, words: Sequence[Word], task: Task, source: LearnsFrom
+) -> list[bool]:
+    """What the token head should say of each word; nothing if the comment does not tell."""
+    if source == "spans" and task.name in comment.spans:
+        return words_inside(words, clip_spans(comment.spans[task.name], comment.text))
+    if source == "labels" and task.name in comment.labels:
+        return [task.flags(comment.labels[task.name])] * len(words)
+    return []
 
 
 def _label_index(comment: Comment, task: Task) -> int:

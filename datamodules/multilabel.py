@@ -26,7 +26,11 @@ class MultiLabelDataModule(AugmentedDataModule):
     def comments(self, split: Split) -> Sequence[Comment]:
         comments = super().comments(split)
         if split == "train" and self.drop_real_offensive:
-            return [comment for comment in comments if position_labels(comment, self.task)]
+            return [
+                comment
+                for comment in comments
+                if not comment.labels or position_labels(comment, self.task)
+            ]
         return comments
 
     def positions(self) -> Positions:

@@ -1,9 +1,10 @@
 """A user's own comments, from the files that they have."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from offspan.corpora.columns import Column, Layout
 from offspan.corpora.labels import LabelRules
@@ -45,6 +46,7 @@ class OwnDataModule(CommentDataModule):
         held_out: The share of the comments for validation, and for the test, where it has no file.
         split_seed: Decides which comments those are.
         min_epoch_rows: Repeat the rows of a small file until an epoch has this many.
+        train_on_spans: Teach a token head the gold spans; with `auto`, if there are any.
     """
 
     def __init__(
@@ -66,11 +68,13 @@ class OwnDataModule(CommentDataModule):
         held_out: float = 0.1,
         split_seed: int = 0,
         min_epoch_rows: int = 0,
+        train_on_spans: bool | Literal["auto"] = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require(0 < held_out < 0.5, f"data.held_out is {held_out}. It must lie between 0 and 0.5.")
         self.min_epoch_rows = min_epoch_rows
+        self.train_on_spans = train_on_spans
         self.files = OwnFiles(
             labels=_by_split(train_file, val_file, test_file),
             spans=_by_split(span_file, val_span_file, test_span_file),
@@ -101,7 +105,22 @@ class OwnDataModule(CommentDataModule):
         return self.splits.tasks
 
     def comments(self, split: Split) -> Sequence[Comment]:
-        return self.splits.labelled["test" if split == "predict" else split]
+        labelled = self.splits.labelled["test" if split == "predict" else split]
+        return labelled + self._span_rows if split == "train" and self._span_rows else labelled
+
+    def span_tasks(self) -> tuple[str, ...]:
+        return tuple({task for comment in self._span_rows for task in comment.spans})
+
+    @cached_property
+    def _span_rows(self) -> list[Comment]:
+        """Without labels: most are among the labelled rows too, and some are held out there."""
+        given = self.splits.training_spans if self.train_on_spans else ()
+        require(
+            bool(given) or self.train_on_spans is not True,
+            "There are no spans to train on. Pass --data.span_file FILE, or use --config "
+            "spans_zero_shot.",
+        )
+        return [replace(comment, labels={}) for comment in given]
 
     def span_comments(self, split: Split) -> Sequence[Comment]:
         return self.splits.annotated[split] or super().span_comments(split)
@@ -110,6 +129,8 @@ class OwnDataModule(CommentDataModule):
         return self.splits.report
 
     def describe(self) -> str:
+        if count := len(self._span_rows):
+            return f"Tier: supervised. Trained on comment labels and {count:,} comments' spans."
         if "train" in self.files.spans and "train" not in self.files.labels:
             return "Tier: zero-shot. Trained only on whether each comment has a span."
         return "Tier: zero-shot. Trained on comment labels alone."

@@ -13,6 +13,7 @@ Rows = NDArray[np.int64]
 
 _BATCHES_SORTED_TOGETHER = 50
 _MOST_REPEATS = 10
+_SPAN_ROW_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,22 @@ class TrainingOrder:
 def batches_by_length(lengths: Rows, batch_size: int) -> list[Rows]:
     """Every row once, from the longest to the shortest."""
     return _cut(np.argsort(-lengths, kind="stable"), batch_size)
+
+
+def training_shares(
+    comments: Sequence[Comment], tasks: Sequence[Task], balance: bool
+) -> NDArray[np.float64] | None:
+    """Each comment's chance in a draw, or `None` if all are equal.
+
+    Rows that are there for their spans alone are few, so they come more often, up to every other.
+    """
+    for_spans = np.array([bool(comment.spans) and not comment.labels for comment in comments])
+    if not for_spans.any():
+        return class_uniform_shares(comments, tasks) if balance else None
+    others = class_uniform_shares(comments, tasks) if balance else ~for_spans / (~for_spans).sum()
+    part = min(0.5, _SPAN_ROW_REPEATS * for_spans.mean())
+    shares: NDArray[np.float64] = (1 - part) * others + part * for_spans / for_spans.sum()
+    return shares
 
 
 def class_uniform_shares(comments: Sequence[Comment], tasks: Sequence[Task]) -> NDArray[np.float64]:

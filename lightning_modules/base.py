@@ -18,6 +18,8 @@ from offspan.errors import require
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.models.inference import Probabilities
+from offspan.models.ngrams import MOST_TRAINING_COMMENTS
+from offspan.models.token_head import LearnsFrom, word_loss
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
@@ -48,6 +50,11 @@ class CommentModule(LightningModule, ABC):
             from the probability that gives the `best_f1` on the validation data.
         false_alarm_rate: In place of that, the lowest threshold that flags at most this share
             of the clean validation comments.
+        token_head: Also learn to score words, for the method `token`: from the training rows'
+            spans where the data has any, and else from their labels.
+        token_learning_rate: The peak rate of the token head, which starts from nothing.
+        ngram_weight: The share of a character n-gram regression in the label probabilities.
+        span_tasks: The tasks for which training rows have spans. It comes from the data.
     """
 
     head: ClassVar[str] = "softmax"
@@ -67,25 +74,44 @@ class CommentModule(LightningModule, ABC):
         gradient_checkpointing: bool = False,
         threshold: Literal["likeliest", "best_f1"] = "likeliest",
         false_alarm_rate: float | None = None,
+        token_head: bool = False,
+        token_learning_rate: float = 5e-3,
+        ngram_weight: float = 0.0,
+        span_tasks: Sequence[str] = (),
     ) -> None:
         super().__init__()
         require(
             0 <= (false_alarm_rate or 0) < 1,
             f"model.false_alarm_rate is {false_alarm_rate}. It is a share, so 1% is 0.01.",
         )
-        for name, share in (("dropout", dropout), ("warmup", warmup)):
+        shares = {"dropout": dropout, "warmup": warmup, "ngram_weight": ngram_weight}
+        for name, share in shares.items():
             require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
-        for name, rate in (("learning_rate", learning_rate), ("weight_decay", weight_decay)):
+        rates = {"learning_rate": learning_rate, "token_learning_rate": token_learning_rate}
+        for name, rate in (rates | {"weight_decay": weight_decay}).items():
             require(rate >= 0, f"model.{name} is {rate}. It cannot be negative.")
         self.tasks = tuple(tasks)
         self.learning_rate = learning_rate
+        self.token_learning_rate = token_learning_rate
         self.weight_decay = weight_decay
         self.warmup = warmup
         self.train_embeddings = train_embeddings
+        learns_from: dict[str, LearnsFrom] = {
+            task.name: "spans" if task.name in span_tasks else "labels"
+            for task in self.tasks
+            if token_head and task.clean
+        }
         self.classifier = EncoderClassifier(
             encoder,
             Architecture(
-                self.tasks, self.head, pooler, dropout, max_tokens, cleaning or Cleaning()
+                self.tasks,
+                self.head,
+                pooler,
+                dropout,
+                max_tokens,
+                cleaning or Cleaning(),
+                learns_from,
+                ngram_weight,
             ),
         )
         if gradient_checkpointing:
@@ -107,18 +133,28 @@ class CommentModule(LightningModule, ABC):
         return loss / (labels != MISSING).sum().clamp(min=1)
 
     def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
         if stage == "fit" and self.train_embeddings == "used":
-            data = self.trainer.datamodule  # type: ignore[attr-defined]
             self.classifier.train_only_embeddings_of(data.training_token_ids())
+        if stage == "fit" and (token_head := self.classifier.token_head):
+            for task in (t for t, source in token_head.learns_from.items() if source == "spans"):
+                token_head.start_from(task, data.marked_share(task))
+        if stage == "fit" and self.classifier.ngrams:
+            rows, labels = data.labelled_tokens(MOST_TRAINING_COMMENTS)
+            self.classifier.ngrams.fit(self.classifier.tokenizer.spell(rows), labels, data.balance)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         steps = self.trainer.estimated_stepping_batches
         require(0 <= steps < math.inf, "The schedule needs an end. Set --trainer.max_epochs.")
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        token_head = self.classifier.token_head
+        fast = list(token_head.parameters()) if token_head else []
+        trained = [p for p in self.parameters() if p.requires_grad and p not in set(fast)]
+        own_rate = [{"params": fast, "lr": self.token_learning_rate, "weight_decay": 0.01}]
         optimizer = torch.optim.AdamW(
             [
                 {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.weight_decay},
                 {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+                *(own_rate if fast else ()),
             ],
             lr=self.learning_rate,
             # The fused step unscales fp16 gradients itself, so they could not be clipped.
@@ -138,8 +174,7 @@ class CommentModule(LightningModule, ABC):
         Precision().clip_gradients(optimizer, gradient_clip_val or 0, algorithm)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        losses = self.losses(self.classifier(batch.tokens), batch)
-        losses = {task: loss * batch.weight for task, loss in losses.items()}
+        losses = {name: loss * batch.weight for name, loss in self._training_losses(batch).items()}
         total = torch.stack(list(losses.values())).sum()
         self.log("train/loss", total, prog_bar=True, sync_dist=True)
         if len(losses) > 1:
@@ -180,6 +215,15 @@ class CommentModule(LightningModule, ABC):
             "The checkpoint holds only weights, so a fit cannot resume. Pass --ckpt_path last.",
         )
 
+    def _training_losses(self, batch: Batch) -> dict[str, Tensor]:
+        if not (self.classifier.token_head and batch.word_labels):
+            return self.losses(self.classifier(batch.tokens), batch)
+        states = self.classifier.states(batch.tokens)
+        losses = self.losses(self.classifier.logits_of(states, batch.tokens.mask), batch)
+        for task, logits in self.classifier.token_head(states, batch.words).items():
+            losses[f"{task}/words"] = word_loss(logits, batch.word_labels[task])
+        return losses
+
     def _full_precision(self) -> torch.autocast:
         """For scores that are the saved model's, whatever the batches and the devices."""
         return torch.autocast(self.device.type, enabled=False)
@@ -187,8 +231,9 @@ class CommentModule(LightningModule, ABC):
     def _evaluate(self, batch: Batch) -> ByRow:
         with self._full_precision():
             logits = self.classifier(batch.tokens)
+            own = self.classifier.probabilities_of(logits)
+            probabilities = self.classifier.with_ngrams(own, batch.tokens)
         loss = torch.stack(list(self.losses(logits, batch).values())).sum()
-        probabilities = self.classifier.probabilities_of(logits)
         self._evaluation.add(batch, loss, probabilities)
         return _by_row(batch, probabilities)
 

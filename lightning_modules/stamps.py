@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from offspan.errors import require
 from offspan.models.classifier import EncoderClassifier
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_ADDED_IN_VERSION_2 = {"token_head": {}, "ngrams": False}
 _FIX = "Use the config.yaml of the run that wrote it."
 
 
@@ -27,7 +28,7 @@ def check_stamp(
 ) -> None:
     """Raise unless the checkpoint's weights mean the same in this module."""
     require("offspan" in checkpoint, "The checkpoint was not written by offspan. Check its path.")
-    saved = checkpoint["offspan"]
+    saved = _ADDED_IN_VERSION_2 | checkpoint["offspan"]
     require(
         saved["format_version"] <= FORMAT_VERSION,
         f"The checkpoint has format version {saved['format_version']}, and this offspan reads "
@@ -51,6 +52,8 @@ def _description(classifier: EncoderClassifier) -> dict[str, Any]:
         "head": architecture.head,
         "pooler": architecture.pooler,
         "cleaning": asdict(architecture.cleaning),
+        "token_head": dict(architecture.token_head),
+        "ngrams": classifier.ngrams is not None,
     }
 
 

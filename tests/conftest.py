@@ -11,6 +11,7 @@ from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 from tests.support.commands import ROOT, offspan, short_fit
 from tests.support.encoders import save_encoder
+from tests.support.recipes import fit_recipe
 from tests.support.toy import write_toy_corpora
 
 settings.register_profile("offspan", derandomize=True, deadline=None, database=None)
@@ -118,5 +119,16 @@ def trained(encoder, tmp_path_factory):
             settings |= {"trainer.max_epochs": 5}
         offspan(*short_fit(config, encoder(), folder, settings))
         return folder
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def recipe(encoder, tmp_path_factory):
+    """Gives the folder of a recipe's run that has learnt the toy corpus. Do not write to it."""
+
+    @cache
+    def run(config):
+        return fit_recipe(config, encoder(), tmp_path_factory.mktemp("runs") / config)
 
     return run

@@ -58,18 +58,23 @@ class Predictor:
         words: bool = False,
         threshold: float | None = None,
         decoder: str | Decoder | None = None,
+        recall_weight: float | None = None,
     ) -> list[Result]:
         """The same as `label`, with spans.
 
         Args:
-            method: `ig`, `lime`, `occlusion`, or your own explainer or its class path. The
-                default is the model's own.
+            method: `ig`, `lime`, `occlusion`, `token`, or your own explainer or its class path.
+                The default is the model's own.
             all_spans: Give spans also for a task that is predicted clean.
             words: Also give every word's scores.
             threshold: The probability at which to flag, for this call.
-            decoder: Your own decoder or its class path, in place of the method's.
+            decoder: In place of the method's: `threshold`, `phrase`, `expected_f1`, or your own
+                decoder or its class path.
+            recall_weight: Below 1 for tighter spans, and above 1 for wider ones.
         """
-        return list(self.iter_explain(texts, method, all_spans, words, threshold, decoder))
+        return list(
+            self.iter_explain(texts, method, all_spans, words, threshold, decoder, recall_weight)
+        )
 
     def iter_label(self, texts: Texts, threshold: float | None = None) -> Iterator[Result]:
         """`label`, yielding results as they are ready."""
@@ -84,6 +89,7 @@ class Predictor:
         words: bool = False,
         threshold: float | None = None,
         decoder: str | Decoder | None = None,
+        recall_weight: float | None = None,
     ) -> Iterator[Result]:
         """`explain`, yielding results as they are ready."""
         chosen, tasks = self.methods.choose(method, decoder), _with_threshold(self.tasks, threshold)
@@ -92,21 +98,25 @@ class Predictor:
             "No label of this model is known to be clean, so there is nothing to explain. For a "
             "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
         )
+        if recall_weight is not None:
+            chosen = chosen.with_recall_weight(recall_weight, (t for t in tasks if t.clean))
 
         def explained(reading: Reading) -> Result:
             with self._turn:
                 found = explain(self.classifier, chosen, reading, all_spans=all_spans, words=words)
             return found.result
 
-        return map(explained, self._read(texts, tasks))
+        return map(explained, self._read(texts, tasks, chosen.uses_token_head))
 
-    def _read(self, texts: Texts, tasks: tuple[Task, ...]) -> Iterator[Reading]:
+    def _read(
+        self, texts: Texts, tasks: tuple[Task, ...], token_scores: bool = False
+    ) -> Iterator[Reading]:
         given = [texts] if isinstance(texts, str | Comment) else texts
         require(isinstance(given, Iterable), "Pass one text, or an iterable of texts.")
         comments = starmap(_comment, enumerate(given))
         while chunk := list(islice(comments, COMMENTS_AT_ONCE)):
             with self._turn:
-                readings = read(self.classifier, chunk, tasks)
+                readings = read(self.classifier, chunk, tasks, token_scores)
             yield from readings
 
 
@@ -136,7 +146,7 @@ def load(
     classifier, spans = load_folder(path, allowed)
     try:
         methods = Methods.from_dict(spans, allowed)
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(path, error) from error
     return Predictor(classifier.to(place), methods, threshold)
 

@@ -70,3 +70,19 @@ def own_rows(count=400, abusive_share=0.3, seed=0):
         chance.shuffle(words)
         rows.append((f"c{row}", " ".join(words), "insult" if planted else "ok", "ab"[row % 2]))
     return rows
+
+
+def write_span_file(path, count, clean_share=0.0, words=(6, 12), extra_words=0):
+    """A user's spans: a planted word and `extra_words` after it, or none in a clean comment."""
+    chance, rows = random.Random(0), [("text", "spans")]
+    for _ in range(count):
+        parts, spans = chance.choices(NEUTRAL, k=chance.randint(*words)), []
+        if chance.random() >= clean_share:
+            place = chance.randrange(len(parts) - extra_words)
+            parts[place] = chance.choice(OFFENSIVE_WORDS)
+            start = sum(len(word) + 1 for word in parts[:place])
+            spans = [[start, start + len(" ".join(parts[place : place + 1 + extra_words]))]]
+        rows.append((" ".join(parts), spans))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path

@@ -8,9 +8,19 @@ def main(arguments: list[str]) -> None:
     parser = prediction_parser("explain", "Give each comment's labels, and the spans behind them.")
     spans = parser.add_argument_group("spans")
     spans.add_argument(
-        "--method", help="ig, lime, occlusion or a class path; by default, the model's own"
+        "--method", help="token, ig, lime, occlusion or a class path; by default, the model's own"
     )
-    spans.add_argument("--decoder", metavar="CLASS_PATH", help="in place of the method's own")
+    spans.add_argument(
+        "--decoder",
+        help="phrase, expected_f1, threshold or a class path; by default, the method's own",
+    )
+    spans.add_argument(
+        "--recall_weight",
+        "--recall-weight",
+        type=float,
+        metavar="BETA",
+        help="below 1 for tighter spans, above 1 for wider ones",
+    )
     spans.add_argument("--all", action="store_true", help="give spans for clean comments too")
     spans.add_argument("--words", action="store_true", help="add every word's scores")
     options = parser.parse_intermixed_args(arguments)
@@ -19,7 +29,12 @@ def main(arguments: list[str]) -> None:
     run(
         options,
         lambda model, comments: model.iter_explain(
-            comments, options.method, options.all, options.words, decoder=options.decoder
+            comments,
+            options.method,
+            options.all,
+            options.words,
+            decoder=options.decoder,
+            recall_weight=options.recall_weight,
         ),
         with_spans=True,
     )

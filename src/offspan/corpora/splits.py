@@ -16,6 +16,7 @@ class Splits:
         annotated: Comments with gold spans, under `val` (the validation slice) and `test`.
         lexicon_source: The comments with gold spans that a lexicon may be drawn from.
         report: Lines that tell the user how their files were understood.
+        training_spans: The comments with gold spans that a tagger may be trained on.
     """
 
     tasks: tuple[Task, ...]
@@ -23,6 +24,7 @@ class Splits:
     annotated: dict[str, list[Comment]]
     lexicon_source: list[Comment]
     report: Sequence[str] = ()
+    training_spans: Sequence[Comment] = ()
 
 
 def without(comments: Iterable[Comment], others: Iterable[Comment]) -> list[Comment]:

@@ -10,16 +10,19 @@ from offspan.text.fingerprints import lot
 VALIDATION_SLICE_SHARE = 0.1
 
 
+def validation_lot(text: str) -> float:
+    """The span training comments with the lowest lots are the validation slice."""
+    return lot(text, "validation slice")
+
+
 def corpus_splits(keep_overlap: bool = False) -> Splits:
     """The real corpora. With `keep_overlap`, the label files stay whole, as in the paper."""
     train, dev = read_labelled("train"), read_labelled("val")
     span_train, span_test = read_spans("train"), read_spans("test")
     validation_slice = [
-        comment
-        for comment in span_train
-        if lot(comment.text, "validation slice") < VALIDATION_SLICE_SHARE
+        comment for comment in span_train if validation_lot(comment.text) < VALIDATION_SLICE_SHARE
     ]
-    lexicon_source = without(span_train, validation_slice + span_test)
+    lexicon_source = training_spans = without(span_train, validation_slice + span_test)
     if not keep_overlap:
         lexicon_source = without(lexicon_source, dev)
         train = without(train, validation_slice + span_test)
@@ -29,6 +32,7 @@ def corpus_splits(keep_overlap: bool = False) -> Splits:
         labelled={"train": train, "val": dev, "test": read_labelled("test")},
         annotated={"val": validation_slice, "test": span_test},
         lexicon_source=lexicon_source,
+        training_spans=training_spans,
     )
 
 
@@ -48,4 +52,5 @@ def sample_splits() -> Splits:
         },
         annotated={"val": offensive["val"], "test": offensive["test"]},
         lexicon_source=offensive["train"],
+        training_spans=offensive["train"],
     )

@@ -1,12 +1,25 @@
-"""Turning word scores into spans."""
+"""Turning word scores into spans, by rules that need no span labels."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+from numpy.typing import NDArray
+
+from offspan.errors import require
 from offspan.explain.protocols import WordScores
 from offspan.schema import Span
-from offspan.text.words import Word
+from offspan.text.words import Word, ends_a_clause, has_letters
+
+Floats = NDArray[np.float64]
+
+# How much of a word's evidence reaches the next word, and the next across punctuation.
+_CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
+_TEMPERATURE = 0.8
+_WEIGHT_WITHOUT_LETTERS = 0.1
+_SUREST = 1 - 1e-6
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,103 @@ class ThresholdDecoder:
         scale = max(scores.values, default=0) if self.relative else 1
         if scale <= 0:
             return []
-        scored = zip(words, scores.values, strict=True)
-        runs = groupby(scored, key=lambda pair: pair[1] >= self.threshold * scale)
-        kept = ([word for word, _ in run] for keep, run in runs if keep)
-        return [Span(run[0].start, run[-1].end) for run in kept]
+        return _spans(words, (value >= self.threshold * scale for value in scores.values))
+
+
+@dataclass(frozen=True)
+class ExpectedF1Decoder:
+    """Keeps the likeliest words, as many as give the highest expected character F1, or none.
+
+    Args:
+        recall_weight: The β of the F-score: how many times as much recall counts as precision.
+            Below 1, spans get tighter.
+    """
+
+    recall_weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(
+            0.01 <= self.recall_weight <= 100,
+            f"recall_weight is {self.recall_weight}. It must lie between 0.01 and 100; "
+            "try 0.5 for tighter spans.",
+        )
+
+    def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
+        if not words:
+            return []
+        chances = self.probabilities(words, scores)
+        order = np.argsort(-chances, kind="stable")
+        sizes = np.array([word.end - word.start + 1 for word in words])[order]  # with a space
+        hits, squared = np.cumsum(chances[order] * sizes), self.recall_weight**2
+        expected = (1 + squared) * hits / (squared * hits[-1] + np.cumsum(sizes))
+        # Marking nothing scores 1 if there is no gold span, and else 0.
+        if self.chance_of_no_span(chances, scores) > expected.max():
+            return []
+        # Words that tie stay together, or the earlier ones would be preferred.
+        return _spans(words, chances >= chances[order[expected.argmax()]] * (1 - 1e-9))
+
+    def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
+        """Each word's chance of lying in a span."""
+        require(
+            scores.kind == "probability",
+            "The decoder expected_f1 needs word probabilities, as from a token head that learnt "
+            "from spans. Use the decoder phrase, or fit one with `offspan calibrate`.",
+        )
+        return np.array(scores.values)
+
+    def chance_of_no_span(self, chances: Floats, scores: WordScores) -> float:
+        return float(np.prod(1 - chances))
+
+
+@dataclass(frozen=True)
+class PhraseDecoder(ExpectedF1Decoder):
+    """Grows key words into phrases. It needs no span labels, and prefers no place in a comment.
+
+    Scores are smoothed within clauses, and the words share out the expected length of a span.
+    Probabilities already speak of whole spans, and are taken as they are.
+
+    Args:
+        span_words: About how many words of an abusive comment are to be marked.
+    """
+
+    span_words: float = 5.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            0 < self.span_words < math.inf, f"span_words is {self.span_words}. It must be above 0."
+        )
+
+    def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
+        if scores.kind == "probability":
+            return np.array(scores.values)
+        carries = [_CARRY_ACROSS_CLAUSES if ends_a_clause(word) else _CARRY for word in words]
+        places = np.cumsum(np.log([1, *carries[:-1]]))
+        kernel = np.exp(-np.abs(places[:, None] - places))
+        # A mean, since a sum would favour the middle of a comment.
+        smooth = kernel @ log_odds(scores) / kernel.sum(axis=1)
+        weights = np.exp((smooth - smooth.max()) / _TEMPERATURE)
+        weights *= [1 if has_letters(word) else _WEIGHT_WITHOUT_LETTERS for word in words]
+        chances: Floats = -np.expm1(-self.span_words * weights / weights.sum())
+        return chances
+
+    def chance_of_no_span(self, chances: Floats, scores: WordScores) -> float:
+        # Other scores only rank the words. Whether there is a span is for the label to say.
+        return super().chance_of_no_span(chances, scores) if scores.kind == "probability" else 0.0
+
+
+def log_odds(scores: WordScores) -> Floats:
+    """Any explainer's scores on one scale. Attributions have none, so they are standardised."""
+    values = np.array(scores.values, dtype=np.float64)
+    if scores.kind == "probability":
+        chances = values.clip(1 - _SUREST, _SUREST)
+        values = np.log(chances / (1 - chances))
+    elif scores.kind == "attribution":
+        values = (values - values.mean()) / max(values.std(), 1e-12)
+    return values
+
+
+def _spans(words: Sequence[Word], kept: Iterable[bool]) -> list[Span]:
+    runs = groupby(zip(words, kept, strict=True), key=lambda pair: pair[1])
+    phrases = ([word for word, _ in run] for keep, run in runs if keep)
+    return [Span(phrase[0].start, phrase[-1].end) for phrase in phrases]

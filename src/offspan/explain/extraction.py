@@ -1,14 +1,15 @@
 """From a reading to spans: the one path that training, the commands and the API all take."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 
 from offspan.errors import require
 from offspan.explain.methods import Method
-from offspan.explain.readings import Reading
+from offspan.explain.protocols import WordScores
+from offspan.explain.readings import Reading, Window
 from offspan.models.classifier import Classifier
 from offspan.schema import FoundSpan, Result, ScoredWord, Span, Task
 from offspan.text.offsets import clip_spans
@@ -49,20 +50,15 @@ def explain(
         ]
         # Where windows overlap, a word keeps its score from the more abusive one.
         windows.sort(key=lambda window: (window.is_flagged(task), window.abuse(task)))
-        with torch.inference_mode(False):  # Lightning's validation would forbid gradients
-            explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
+        explained = score_words(classifier, method, windows, task)
         spans: list[Span] = []
         scores[task.name] = {}
-        require(
-            [len(each.values) for each in explained] == [len(each.passage) for each in windows],
-            f"{type(method.explainer).__name__} must give one score for each word of each passage.",
-        )
         for window, word_scores in zip(windows, explained, strict=True):
             scores[task.name].update(
                 zip(window.passage.words, map(float, word_scores.values), strict=True)
             )
             if all_spans or window.is_flagged(task):
-                spans += method.decoder.decode(window.passage.words, word_scores)
+                spans += method.decoder_for(task).decode(window.passage.words, word_scores)
         found += _describe(text, task, clip_spans(spans, text), scores[task.name])
         errors[task.name] = [
             each.completeness_error for each in explained if each.completeness_error is not None
@@ -71,6 +67,21 @@ def explain(
     if words:
         result = replace(result, words=_scored_words(reading, scores))
     return Explanation(result, errors)
+
+
+def score_words(
+    classifier: Classifier, method: Method, windows: Sequence[Window], task: Task
+) -> list[WordScores]:
+    """The explainer's scores for each window."""
+    if method.uses_token_head and all(task.name in window.word_scores for window in windows):
+        return [window.word_scores[task.name] for window in windows]
+    with torch.inference_mode(False):  # Lightning's validation would forbid gradients
+        explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
+    require(
+        [len(each.values) for each in explained] == [len(each.passage) for each in windows],
+        f"{type(method.explainer).__name__} must give one score for each word of each passage.",
+    )
+    return explained
 
 
 def _describe(

@@ -1,19 +1,33 @@
 """A method is an explainer with its decoder. A model folder stores one for each name, as data."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from offspan import plugins
-from offspan.errors import require
-from offspan.explain.decoders import ThresholdDecoder
+from offspan.errors import OffspanError, first_line, require
+from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, ThresholdDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients
+from offspan.explain.learned_decoder import LearnedDecoder
 from offspan.explain.lime import Lime
 from offspan.explain.occlusion import Occlusion
 from offspan.explain.protocols import Decoder, Explainer
+from offspan.explain.token_scores import NO_TOKEN_HEAD, TokenScores
+from offspan.schema import Task
 
-EXPLAINERS: dict[str, type[Any]] = {"ig": IntegratedGradients, "lime": Lime, "occlusion": Occlusion}
-DECODERS: dict[str, type[Any]] = {"threshold": ThresholdDecoder}
+TOKEN = "token"
+EXPLAINERS: dict[str, type[Any]] = {
+    "ig": IntegratedGradients,
+    "lime": Lime,
+    "occlusion": Occlusion,
+    TOKEN: TokenScores,
+}
+DECODERS: dict[str, type[Any]] = {
+    "threshold": ThresholdDecoder,
+    "phrase": PhraseDecoder,
+    "expected_f1": ExpectedF1Decoder,
+    "learned": LearnedDecoder,
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,12 @@ class Part:
 
     def _build(self, ours: Mapping[str, type[Any]], kind: str, method: str) -> Any:
         if self.name in ours:
-            return ours[self.name](**self.settings)
+            try:
+                return ours[self.name](**self.settings)
+            except (TypeError, ValueError) as error:
+                raise OffspanError(
+                    f"Cannot make the {kind} {self.name}: {first_line(error)}. Check its settings."
+                ) from error
         require(
             plugins.is_class_path(self.name),
             f"There is no {kind} {self.name!r}. Choose from {', '.join(ours)}, "
@@ -49,10 +68,34 @@ class Part:
 
 @dataclass(frozen=True)
 class Method:
-    """One way from a classifier to spans."""
+    """One way from a classifier to spans.
+
+    Attributes:
+        calibrated: Under a task's name, a decoder that was fitted for it and takes over there.
+    """
 
     explainer: Explainer
     decoder: Decoder
+    calibrated: Mapping[str, Decoder] = field(default_factory=dict, hash=False)
+
+    @property
+    def uses_token_head(self) -> bool:
+        return type(self.explainer) is TokenScores
+
+    def decoder_for(self, task: Task) -> Decoder:
+        return self.calibrated.get(task.name, self.decoder)
+
+    def with_recall_weight(self, recall_weight: float, tasks: Iterable[Task]) -> "Method":
+        """The same, but trading precision for recall at this rate in these tasks."""
+        decoders = {}
+        for task in tasks:
+            if not isinstance(decoder := self.decoder_for(task), ExpectedF1Decoder):
+                raise OffspanError(
+                    f"This method's decoder for {task.name} has no recall weight. "
+                    "Choose the decoder phrase too."
+                )
+            decoders[task.name] = replace(decoder, recall_weight=recall_weight)
+        return replace(self, calibrated=decoders)
 
 
 @dataclass(frozen=True)
@@ -62,11 +105,13 @@ class Methods:
     Attributes:
         by_name: Each method's explainer and decoder.
         allowed: The outside classes and packages that these may name.
+        calibrated: Under a method's name and a task's, the decoder that was fitted for them.
     """
 
     by_name: Mapping[str, tuple[Part, Part]]
     default: str
     allowed: Collection[str] = ()
+    calibrated: Mapping[str, Mapping[str, Part]] = field(default_factory=dict)
 
     def choose(
         self, explainer: str | Explainer | None = None, decoder: str | Decoder | None = None
@@ -74,10 +119,16 @@ class Methods:
         """A stored method by its name, or with parts that the caller names or brings."""
         name = self.default if explainer is None else explainer
         stored = self.by_name.get(name) if isinstance(name, str) else None
+        fitted = self.calibrated.get(name, {}) if isinstance(name, str) else {}
+        if decoder == "learned":
+            require(bool(fitted), "This method has no learned decoder. Run `offspan calibrate`.")
+            decoder = None
+        fitted = fitted if decoder is None else {}
         if stored:
             # Naming a class oneself allows it.
             name = self._checked(stored[0], explainer).explainer()
         elif isinstance(name, str):
+            require(name != TOKEN, NO_TOKEN_HEAD)
             require(
                 plugins.is_class_path(name),
                 f"This model has no method {name!r}. Choose from {', '.join(self.by_name)}, "
@@ -89,7 +140,16 @@ class Methods:
             decoder = self._checked(own, decoder).decoder()
         elif isinstance(decoder, str):
             decoder = Part(decoder).decoder()
-        return Method(name, decoder)
+        by_task = {task: self._checked(part, None).decoder() for task, part in fitted.items()}
+        return Method(name, decoder, by_task)
+
+    def without(self, name: str) -> "Methods":
+        return replace(self, by_name={key: m for key, m in self.by_name.items() if key != name})
+
+    def with_calibrated(self, name: str, task: Task, decoder: Part) -> "Methods":
+        """These methods, with this one as the default, and with this decoder for the task."""
+        by_task = {**self.calibrated.get(name, {}), task.name: decoder}
+        return replace(self, default=name, calibrated={**self.calibrated, name: by_task})
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -97,6 +157,10 @@ class Methods:
             "methods": {
                 name: {"explainer": asdict(explainer), "decoder": asdict(decoder)}
                 for name, (explainer, decoder) in self.by_name.items()
+            },
+            "calibrated": {
+                name: {task: asdict(decoder) for task, decoder in by_task.items()}
+                for name, by_task in self.calibrated.items()
             },
         }
 
@@ -111,7 +175,13 @@ class Methods:
             for part, ours in ((explainer, EXPLAINERS), (decoder, DECODERS)):
                 if not plugins.is_class_path(part.name):
                     ours[part.name](**part.settings)
-        return cls(by_name, stored["default"], allowed)
+        calibrated = {
+            name: {task: Part(**decoder) for task, decoder in by_task.items()}
+            for name, by_task in stored.get("calibrated", {}).items()
+        }
+        for part in (part for by_task in calibrated.values() for part in by_task.values()):
+            DECODERS[part.name](**part.settings)
+        return cls(by_name, stored["default"], allowed, calibrated)
 
     def _checked(self, part: Part, named: object) -> Part:
         if plugins.is_class_path(part.name) and part.name != named:
@@ -122,4 +192,4 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    return Methods({name: (Part(name), decoder) for name in EXPLAINERS}, "ig")
+    return Methods({name: (Part(name), decoder) for name in EXPLAINERS}, "ig").without(TOKEN)

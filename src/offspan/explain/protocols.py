@@ -15,13 +15,14 @@ class WordScores:
     """One score for each word of a passage, higher the more the word is to blame.
 
     Attributes:
-        kind: Attributions are signed and have no fixed scale; probabilities lie in [0, 1].
+        kind: An attribution is signed and has no fixed scale. A probability is that of lying in
+            a span. Log-odds are those of the comment being abusive, given the word.
         completeness_error: How far the attributions' sum is from the change in probability,
             for a method which promises that they are equal.
     """
 
     values: tuple[float, ...]
-    kind: Literal["attribution", "probability"] = "attribution"
+    kind: Literal["attribution", "probability", "log_odds"] = "attribution"
     completeness_error: float | None = None
 
 

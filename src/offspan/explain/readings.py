@@ -1,11 +1,13 @@
 """A classifier's pass over comments, which labels them and is the start of explaining them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from statistics import fmean
 
+from offspan.explain.protocols import WordScores
+from offspan.explain.token_scores import label_and_score
 from offspan.models.classifier import Classifier
 from offspan.models.inference import Probabilities, label_probabilities
 from offspan.models.tokenizer import Passage, WordTokenizer
@@ -17,10 +19,15 @@ LONG_COMMENT_WORDS = 100
 
 @dataclass(frozen=True)
 class Window:
-    """As much of a comment as the model reads at once, and its answer there."""
+    """As much of a comment as the model reads at once, and its answer there.
+
+    Attributes:
+        word_scores: The token head's, by task, if they were asked for.
+    """
 
     passage: Passage
     probabilities: Probabilities
+    word_scores: Mapping[str, WordScores] = field(default_factory=dict)
 
     def abuse(self, task: Task) -> float:
         return task.abuse(self.probabilities[task.name])
@@ -58,14 +65,27 @@ class Reading:
 
 
 def read(
-    classifier: Classifier, comments: Sequence[Comment], tasks: tuple[Task, ...] = ()
+    classifier: Classifier,
+    comments: Sequence[Comment],
+    tasks: tuple[Task, ...] = (),
+    token_scores: bool = False,
 ) -> list[Reading]:
-    """Classify every window of every comment. `tasks` may give other thresholds."""
+    """Classify every window of every comment.
+
+    Args:
+        tasks: The classifier's, with other thresholds.
+        token_scores: Keep the token head's word scores, which saves a second pass.
+    """
     tokenizer = classifier.tokenizer
     texts = [comment.text for comment in comments]
     passages = list(map(partial(_windows, tokenizer), texts, tokenizer.passages(texts)))
     flat = [passage for group in passages for passage in group]
-    windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
+    windows: Iterator[Window]
+    if token_scores:
+        answers = zip(flat, label_and_score(classifier, flat), strict=True)
+        windows = (Window(passage, *answer) for passage, answer in answers)
+    else:
+        windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
     return [
         Reading(comment, tuple(islice(windows, len(group))), tasks or classifier.tasks)
         for comment, group in zip(comments, passages, strict=True)

@@ -19,6 +19,27 @@ class TokenBatch(NamedTuple):
         return TokenBatch(self.ids.to(device), self.mask.to(device))
 
 
+class WordBatch(NamedTuple):
+    """The words of a `TokenBatch`'s rows. All but `ngrams` are (rows, words), padded with 0.
+
+    Attributes:
+        ngrams: Every word's hash buckets, one word after another.
+        token_starts: Where in its row each word's first token stands.
+    """
+
+    ngrams: Tensor
+    ngram_counts: Tensor
+    token_starts: Tensor
+    token_counts: Tensor
+
+    @property
+    def mask(self) -> Tensor:
+        return self.token_counts > 0
+
+    def on(self, device: torch.device) -> "WordBatch":
+        return WordBatch(*(tensor.to(device) for tensor in self))
+
+
 class Batch(NamedTuple):
     """One process's part of a batch of comments.
 
@@ -28,6 +49,8 @@ class Batch(NamedTuple):
         positions: (rows, 3) position labels or `MISSING`; `None` if the data set has none.
         weight: What a mean over this part is multiplied by, so that the average over the
             processes is the mean over the whole batch.
+        words: The words, if the model has a token head.
+        word_labels: For each of that head's tasks, (rows, words) of 0, 1 or `MISSING`.
     """
 
     tokens: TokenBatch
@@ -35,3 +58,5 @@ class Batch(NamedTuple):
     labels: dict[str, Tensor]
     positions: Tensor | None
     weight: float
+    words: WordBatch | None = None
+    word_labels: dict[str, Tensor] | None = None

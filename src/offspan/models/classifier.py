@@ -1,7 +1,7 @@
 """The classifier: an encoder with a pooler and a head for each task."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol, cast
 
 import torch
@@ -12,7 +12,9 @@ from offspan.models.batches import TokenBatch
 from offspan.models.embeddings import PartlyTrainedEmbedding
 from offspan.models.encoder import load_encoder, longest_input
 from offspan.models.heads import HEADS, Head
+from offspan.models.ngrams import NgramModel
 from offspan.models.poolers import new_pooler
+from offspan.models.token_head import LearnsFrom, TokenHead
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
@@ -40,7 +42,12 @@ class Classifier(Protocol):
 
 @dataclass(frozen=True)
 class Architecture:
-    """All that is needed, beside an encoder, to build a classifier again."""
+    """All that is needed, beside an encoder, to build a classifier again.
+
+    Attributes:
+        token_head: The tasks that a token head scores words for, with what teaches it each.
+        ngram_weight: The n-gram model's share of the label probabilities. At 0 there is none.
+    """
 
     tasks: tuple[Task, ...]
     head: str
@@ -48,6 +55,8 @@ class Architecture:
     dropout: float
     max_tokens: int
     cleaning: Cleaning
+    token_head: dict[str, LearnsFrom] = field(default_factory=dict, hash=False)
+    ngram_weight: float = 0.0
 
 
 class EncoderClassifier(nn.Module):
@@ -73,6 +82,9 @@ class EncoderClassifier(nn.Module):
             new_head(task, new_pooler(architecture.pooler, width), width, architecture.dropout)
             for task in self.tasks
         )
+        learns_from = architecture.token_head
+        self.token_head = TokenHead(learns_from, width) if learns_from else None
+        self.ngrams = NgramModel(self.tasks) if architecture.ngram_weight else None
 
     @property
     def device(self) -> torch.device:
@@ -87,12 +99,27 @@ class EncoderClassifier(nn.Module):
         self.architecture = replace(self.architecture, tasks=self.tasks)
 
     def forward(self, batch: TokenBatch) -> dict[str, Tensor]:
-        """Each task's logits."""
-        states = self.encoder(input_ids=batch.ids, attention_mask=batch.mask).last_hidden_state
-        return {task.name: self.head(task)(states, batch.mask) for task in self.tasks}
+        """Each task's logits, by the encoder alone."""
+        return self.logits_of(self.states(batch), batch.mask)
+
+    def states(self, batch: TokenBatch) -> Tensor:
+        """The encoder's (rows, tokens, width) output."""
+        output = self.encoder(input_ids=batch.ids, attention_mask=batch.mask)
+        return cast(Tensor, output.last_hidden_state)
+
+    def logits_of(self, states: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        return {task.name: self.head(task)(states, mask) for task in self.tasks}
 
     def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
-        return self.probabilities_of(self(batch))
+        return self.with_ngrams(self.probabilities_of(self(batch)), batch)
+
+    def with_ngrams(self, probabilities: dict[str, Tensor], batch: TokenBatch) -> dict[str, Tensor]:
+        """The encoder's probabilities, averaged with the n-gram model's if there is one."""
+        if self.ngrams is None:
+            return probabilities
+        votes = self.ngrams(self.tokenizer.spell(batch.ids.tolist()))
+        weight = self.architecture.ngram_weight
+        return {task: (1 - weight) * p + weight * votes[task] for task, p in probabilities.items()}
 
     def probabilities_of(self, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """What `forward`'s logits mean."""

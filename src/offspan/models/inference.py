@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from offspan.models.batches import TokenBatch
-from offspan.models.classifier import Classifier
-from offspan.models.tokenizer import Tokens
+from offspan.models.classifier import Classifier, EncoderClassifier
+from offspan.models.token_head import word_batch
+from offspan.models.tokenizer import Passage, Tokens
 
 Probabilities = dict[str, list[float]]
 """One row's label probabilities, by task."""
@@ -24,7 +25,7 @@ def score_rows(
     """`score` of each row, on the CPU. Equal rows are scored once, in batches of like length."""
     distinct = sorted(dict.fromkeys(rows), key=len, reverse=True)
     with torch.no_grad():
-        scores = torch.cat([score(batch).cpu() for batch in _batches(classifier, distinct)])
+        scores = torch.cat([score(batch).cpu() for _, batch in _batches(classifier, distinct)])
     place = {row: index for index, row in enumerate(distinct)}
     return scores[[place[row] for row in rows]]
 
@@ -47,11 +48,35 @@ def label_probabilities(classifier: Classifier, rows: Sequence[Tokens]) -> list[
     ]
 
 
-def _batches(classifier: Classifier, longest_first: Sequence[Tokens]) -> Iterator[TokenBatch]:
+@torch.no_grad()
+def label_and_tag(
+    classifier: EncoderClassifier, passages: Sequence[Passage]
+) -> list[tuple[Probabilities, dict[str, Tensor]]]:
+    """Each passage's label probabilities, and the token head's (words, opinions) logits by task."""
+    assert classifier.token_head is not None
+    distinct = sorted(dict.fromkeys(passages), key=lambda passage: len(passage.ids), reverse=True)
+    found = {}
+    for part, batch in _batches(classifier, [passage.ids for passage in distinct]):
+        states = classifier.states(batch)
+        own = classifier.probabilities_of(classifier.logits_of(states, batch.mask))
+        labels = {task: p.tolist() for task, p in classifier.with_ngrams(own, batch).items()}
+        words = word_batch(distinct[part], len(classifier.tokenizer.prefix)).on(classifier.device)
+        tags = {t: each.cpu() for t, each in classifier.token_head(states, words).items()}
+        for row, passage in enumerate(distinct[part]):
+            found[passage] = (
+                {task: rows[row] for task, rows in labels.items()},
+                {task: rows[row, : len(passage)] for task, rows in tags.items()},
+            )
+    return [found[passage] for passage in passages]
+
+
+def _batches(
+    classifier: Classifier, longest_first: Sequence[Tokens]
+) -> Iterator[tuple[slice, TokenBatch]]:
     tokenizer, start = classifier.tokenizer, 0
     framing = tokenizer.max_tokens - tokenizer.room
     while start < len(longest_first):
         width = max(1, len(longest_first[start]) + framing)
         end = start + max(1, tokens_per_batch(classifier.device) // width)
-        yield tokenizer.batch(longest_first[start:end]).on(classifier.device)
+        yield slice(start, end), tokenizer.batch(longest_first[start:end]).on(classifier.device)
         start = end

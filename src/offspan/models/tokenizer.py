@@ -108,6 +108,10 @@ class WordTokenizer:
         lengths = torch.tensor([max(1, len(row)) for row in whole])
         return TokenBatch(ids, (torch.arange(width) < lengths[:, None]).long())
 
+    def spell(self, rows: Iterable[Sequence[int]]) -> list[str]:
+        """The text that each row of tokens stands for, without masked or unknown words."""
+        return self.pretrained.batch_decode([list(row) for row in rows], skip_special_tokens=True)
+
     def _fit(self, word: Word, tokens: Tokens) -> list[tuple[Word, Tokens]]:
         """A word with its tokens. One that overfills a window, as Thai may, comes in pieces."""
         if len(tokens) <= self.room or len(word.text) == 1:

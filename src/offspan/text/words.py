@@ -12,6 +12,9 @@ _STOP = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
 _LINE_BREAK = regex.compile(r"[\n\r\u2028\u2029]")
 _FEWEST_WORDS_OF_A_SENTENCE = 3
 _GRAPHEME = regex.compile(r"\X")
+_LETTER = regex.compile(r"\p{L}")
+_WORD_CHARACTER = regex.compile(r"[\p{L}\p{N}]")
+_MARKS_AND_JOINERS = regex.compile(r"[\p{M}\p{Cf}]")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,16 @@ def sentences(text: str, words: Sequence[Word]) -> Iterator[slice]:
         ):
             yield slice(start, end)
             start = end
+
+
+def has_letters(word: Word) -> bool:
+    """Whether a word is more than emoji, digits and punctuation."""
+    return bool(_LETTER.search(word.text))
+
+
+def ends_a_clause(word: Word) -> bool:
+    """Whether a word ends in punctuation or an emoji, which comments use as punctuation."""
+    return not _WORD_CHARACTER.match(_MARKS_AND_JOINERS.sub("", word.text)[-1:])
 
 
 def halves(word: Word) -> tuple[Word, Word]:

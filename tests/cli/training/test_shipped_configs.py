@@ -20,7 +20,7 @@ def resolved(capsys, *arguments):
 
 
 def test_both_papers_grids_are_shipped():
-    assert len(EXPERIMENTS) == 9 + 8 + 2
+    assert len(EXPERIMENTS) == 9 + 8 + 2 + 3
 
 
 @pytest.mark.parametrize("config", EXPERIMENTS)
@@ -29,7 +29,13 @@ def test_every_config_trains_on_the_sample(encoder, tmp_path, config):
     command, experiment, *rest = short_fit(config, encoder(family), tmp_path)
     offspan(command, experiment, "--config=overlays/sample", *rest)
     assert math.isfinite(metrics(tmp_path)["val/loss"])
-    assert metrics(tmp_path)["val/comments/ig"] == 2
+    method = load(tmp_path / "model").methods.default
+    assert method == (
+        "ig"
+        if config.startswith(("mbert", "roberta", "xlmr")) or config.endswith(("attention", "mean"))
+        else "token"
+    )
+    assert metrics(tmp_path)[f"val/comments/{method}"] == 2
     assert "not a result" in (tmp_path / "spans.html").read_text()
     assert load(tmp_path / "model").explain("semma mokka padam", all_spans=True)[0].labels
 

@@ -74,7 +74,7 @@ class RunCLI(ExperimentCLI):
         savers: list[pl.Callback] = []
         if config.trainer.enable_checkpointing is not False:
             when = config.checkpoints
-            best = callbacks.BestCheckpoint(run, when.monitor)
+            best = callbacks.BestCheckpoint(run, when.monitor, when.settle)
             savers = [best, callbacks.LastCheckpoint(run, when.minutes, when.steps)]
         return [
             callbacks.SaveConfig(run, self._config_text),

@@ -97,6 +97,9 @@ class ExperimentCLI(LightningCLI):
         parser.link_arguments("seed_everything", "data.init_args.seed")
         parser.link_arguments("data", "model.init_args.tasks", self._read_tasks, "instantiate")
         parser.link_arguments("data.cleaning", "model.init_args.cleaning", apply_on="instantiate")
+        parser.link_arguments(
+            "data", "model.init_args.span_tasks", lambda data: data.span_tasks(), "instantiate"
+        )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         arguments = self._rewritten(args)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from jsonargparse.typing import PositiveFloat, PositiveInt
+from jsonargparse.typing import ClosedUnitInterval, PositiveFloat, PositiveInt
 
 from offspan.errors import require
 from offspan.scoring.spans import SPAN_MEASURES
@@ -19,11 +19,14 @@ class CheckpointSettings:
         monitor: The validation score that picks the best checkpoint.
         minutes: Save after this many minutes.
         steps: Also save at every this many steps.
+        settle: Up to this share of the steps, the latest checkpoint is the best, whatever its
+            score. Labels may be learnt long before a token head has learnt its words.
     """
 
     monitor: str = "val/macro_f1"
     minutes: PositiveFloat = PositiveFloat(10)
     steps: PositiveInt | None = None
+    settle: ClosedUnitInterval = ClosedUnitInterval(0)
 
     def __post_init__(self) -> None:
         stage, measure, *_ = *self.monitor.split("/"), ""

@@ -51,7 +51,8 @@ def own_splits(files: OwnFiles) -> Splits:
     _check(labelled, tasks, files, report)
     _warn_of_overlap(labelled, annotated, report)
     lexicon_source = without(annotated.pop("train"), labelled["val"] + labelled["test"])
-    return Splits(tasks, labelled, annotated, lexicon_source, report.lines)
+    training_spans = without(lexicon_source, annotated["val"] + annotated["test"])
+    return Splits(tasks, labelled, annotated, lexicon_source, report.lines, training_spans)
 
 
 def _annotated(files: OwnFiles, tasks: Sequence[Task], report: Report) -> Parts:

@@ -1,0 +1,22 @@
+# Our best ComMA model, one for all three languages: n-grams beside the encoder.
+model:
+  class_path: offspan.lightning_modules.MultiTaskModule
+  init_args:
+    pooler: mean
+    token_head: true
+    ngram_weight: 0.5
+data:
+  class_path: offspan.datamodules.CommaDataModule
+  init_args:
+    language: multi
+    batch_size: 32
+    remove_punctuation: false
+    train_on_dev: true # set it to false to compare settings
+trainer:
+  max_epochs: 3
+checkpoints:
+  monitor: val/loss # with train_on_dev it keeps falling, so the last checkpoint is kept
+spans:
+  methods: [token]
+  val_count: 50
+  test_count: 200 # there are no gold spans, so a sample shows faithfulness well enough

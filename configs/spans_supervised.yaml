@@ -1,0 +1,22 @@
+# Our best spans from gold spans: the token head learns them, beside the comment labels.
+model:
+  class_path: offspan.lightning_modules.SingleLabelModule
+  init_args:
+    pooler: mean
+    token_head: true
+    ngram_weight: 0.5
+    threshold: best_f1 # balanced training inflates the scores of the rarer label
+data:
+  class_path: offspan.datamodules.BaselineDataModule
+  init_args:
+    batch_size: 32
+    balance: true
+    epoch_rows: 12000
+    train_on_spans: true
+trainer:
+  max_epochs: 3
+checkpoints:
+  monitor: val/char_f1/token
+spans:
+  methods: [token]
+  val_count: null

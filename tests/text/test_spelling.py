@@ -1,0 +1,22 @@
+from zlib import crc32
+
+from hypothesis import given, strategies
+
+from offspan.text.spelling import BUCKETS, text_ngrams, word_ngrams
+
+
+def test_a_word_has_the_buckets_that_saved_models_expect():
+    ngrams = [" ", "d", "a", " d", "da", "a ", " da", "da ", " da "]
+    assert word_ngrams("Da").tolist() == sorted(crc32(n.encode()) % 2**19 for n in ngrams)
+
+
+def test_an_endless_word_costs_no_more_than_its_start():
+    word = "".join(map(chr, range(0x4E00, 0x9000)))
+    assert word_ngrams(word).tolist() == word_ngrams(word[:64]).tolist()
+
+
+@given(strategies.lists(strategies.text(max_size=8), max_size=5))
+def test_a_text_has_each_bucket_of_its_words_once(words):
+    buckets = text_ngrams(words).tolist()
+    assert buckets == sorted({bucket for word in words for bucket in word_ngrams(word).tolist()})
+    assert all(0 <= bucket < BUCKETS for bucket in buckets)
