@@ -1,0 +1,90 @@
+"""Fitting a decoder to gold spans, and finding by cross-validation what it gains."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from offspan.errors import require
+from offspan.explain.extraction import explain, score_words
+from offspan.explain.learned_decoder import LearnedDecoder, MarkedWords, fit_decoder
+from offspan.explain.methods import Method
+from offspan.explain.protocols import Decoder, WordScores
+from offspan.explain.readings import Reading
+from offspan.models.classifier import Classifier
+from offspan.models.tokenizer import Passage
+from offspan.schema import Span, Task
+from offspan.text.fingerprints import lot
+from offspan.text.offsets import clip_spans, words_inside
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A decoder that was fitted on all the comments, and two sets of spans for each of them.
+
+    Attributes:
+        before: By the method's own decoder.
+        after: By a decoder that was fitted on the other folds.
+    """
+
+    decoder: LearnedDecoder
+    before: list[tuple[Span, ...]]
+    after: list[tuple[Span, ...]]
+
+
+@dataclass(frozen=True)
+class _KnownScores:
+    """Stands in for the explainer, so that each passage is explained once."""
+
+    by_passage: Mapping[Passage, WordScores]
+
+    def explain(
+        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+    ) -> list[WordScores]:
+        return [self.by_passage[passage] for passage in passages]
+
+
+def calibrate(
+    classifier: Classifier, method: Method, task: Task, readings: Iterable[Reading], all_spans: bool
+) -> Calibration:
+    """Fit a decoder for the method's scores to the comments' gold spans of one task.
+
+    Args:
+        all_spans: Judge spans also where the model takes the comment for clean.
+    """
+    known: dict[Passage, WordScores] = {}
+    own, examples = [], []
+    for reading in readings:
+        comment = reading.comment
+        gold = clip_spans(comment.spans[task.name], comment.text)
+        # The decoder never meets a clean comment that the model lets pass.
+        windows = [w for w in reading.windows if w.passage and (gold or w.is_flagged(task))]
+        passages = [window.passage for window in windows]
+        known.update(zip(passages, score_words(classifier, method, windows, task), strict=True))
+        own.append(replace(reading, tasks=(task,)))
+        examples.append(
+            [MarkedWords(p.words, known[p], words_inside(p.words, gold)) for p in passages]
+        )
+
+    def spans(decoder: Decoder, reading: Reading) -> tuple[Span, ...]:
+        remembered = Method(_KnownScores(known), decoder)
+        wanted = all_spans and bool(reading.comment.spans[task.name])
+        return explain(classifier, remembered, reading, all_spans=wanted).result.spans_of(task.name)
+
+    def fit(rows: Iterable[int]) -> LearnedDecoder:
+        chosen = [example for row in rows for example in examples[row]]
+        require(
+            len({mark for example in chosen for mark in example.gold}) == 2,
+            "A decoder learns from words inside spans and outside them, but nearly all of these "
+            "are on one side. Add comments in which some whole words are marked, and some not.",
+        )
+        return fit_decoder(chosen)
+
+    # By the text, so that the order of a file changes nothing.
+    order = sorted(range(len(own)), key=lambda row: lot(own[row].comment.text, "fold"))
+    after: dict[int, tuple[Span, ...]] = {}
+    for fold in range(FOLDS):
+        decoder = fit(row for place, row in enumerate(order) if place % FOLDS != fold)
+        after |= {row: spans(decoder, own[row]) for row in order[fold::FOLDS]}
+    before = [spans(method.decoder_for(task), reading) for reading in own]
+    return Calibration(fit(order), before, [after[row] for row in range(len(own))])

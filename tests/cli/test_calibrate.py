@@ -1,0 +1,105 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from offspan import load
+from offspan.errors import OffspanError
+from tests.support.commands import contents, offspan, refusal
+from tests.support.toy import write_span_file
+
+TEXT = "nalla paatu romba indha zork scene vera level hero climax"
+SPANS = Path("spans.csv")
+
+
+@pytest.fixture
+def model(recipe):
+    return recipe("spans_zero_shot") / "model"
+
+
+def calibrated(capsys, model, *flags, output="new"):
+    capsys.readouterr()
+    offspan("calibrate", model, SPANS, "--output", output, "--json", *flags)
+    printed = capsys.readouterr()
+    return json.loads(printed.out), printed.err
+
+
+def test_the_new_model_marks_as_the_file_does_and_the_old_one_is_untouched(capsys, model):
+    write_span_file(SPANS, 120, extra_words=1)
+    before = contents(model)
+    report, _ = calibrated(capsys, model)
+    assert report["mark_everything"]["char_f1"] < report["before"]["char_f1"] < 0.8
+    assert report["after"]["char_f1"] > 0.9
+    assert 0 < report["gain"]["low"] < report["gain"]["char_f1"] < report["gain"]["high"]
+    assert contents(model) == before
+    new = load("new")
+    assert [span.text for span in new.explain(TEXT)[0].spans] == ["zork scene"]
+    assert new.explain(TEXT, decoder="phrase") == load(model).explain(TEXT)
+    assert new.explain(TEXT, recall_weight=30)[0].spans[0].text != "zork scene"
+
+
+def test_comments_without_a_span_are_scored_by_the_models_own_label(capsys, model):
+    write_span_file(SPANS, 120, clean_share=0.5)
+    report, said = calibrated(capsys, model)
+    assert report["after"]["clean_marked_share"] < 0.2
+    assert report["mark_everything"]["clean_marked_share"] == 1
+    assert "--all" not in said
+
+
+def test_another_method_becomes_the_default(capsys, model):
+    write_span_file(SPANS, 70)
+    report, _ = calibrated(capsys, model, "--method=occlusion", "--limit=60")
+    assert report["comments"] == 60
+    assert load("new").methods.default == "occlusion"
+
+
+def test_no_gain_is_said_and_keeps_the_decoder(capsys, model):
+    write_span_file(SPANS, 60)
+    calibrated(capsys, model, output="once")
+    _, said = calibrated(capsys, "once", output="twice")
+    assert "No gain" in said
+    assert load("twice").methods == load("once").methods
+
+
+def test_only_the_named_task_changes(capsys, recipe):
+    model = recipe("comma_best") / "model"
+    SPANS.write_text(
+        write_span_file(SPANS, 80).read_text().replace("zork", "quux").replace("yuck", "quux")
+    )
+    assert "--task: aggression, gender" in refusal(capsys, "calibrate", model, SPANS, "--output=x")
+    calibrated(capsys, model, "--task=Gender")
+    text = "nalla grr paatu romba quux indha scene vera"
+    old, new = (load(each).explain(text, all_spans=True)[0] for each in (model, "new"))
+    assert new.spans_of("aggression") == old.spans_of("aggression")
+    assert [span.text for span in new.spans if span.task == "gender"] == ["quux"]
+
+
+@pytest.mark.parametrize(
+    ("count", "clean_share", "said"), [(20, 0, "20 different comments"), (90, 1, "0 of them with")]
+)
+def test_too_little_is_refused_with_how_much_is_needed(capsys, model, count, clean_share, said):
+    write_span_file(SPANS, count, clean_share)
+    message = refusal(capsys, "calibrate", model, SPANS, "--output=new")
+    assert said in message
+    assert "at least 50, 25 of them" in message
+    assert not Path("new").exists()
+
+
+def test_comments_that_are_marked_whole_are_refused(capsys, model):
+    SPANS.write_text("text\tspans\n" + "".join(f"zork {n}\t[[0, 7]]\n" for n in range(10, 70)))
+    assert "some not" in refusal(capsys, "calibrate", model, SPANS, "--output=new")
+
+
+def test_nothing_is_overwritten(capsys, model):
+    write_span_file(SPANS, 60)
+    for output in (model, model / "inner", SPANS):
+        assert "new folder" in refusal(capsys, "calibrate", model, SPANS, "--output", output)
+
+
+def test_a_damaged_decoder_is_refused_on_loading(capsys, model):
+    write_span_file(SPANS, 60)
+    calibrated(capsys, model)
+    settings = Path("new/offspan.json")
+    settings.write_text(settings.read_text().replace('"rank"', '"rink"'))
+    with pytest.raises(OffspanError, match="damaged"):
+        load("new")
