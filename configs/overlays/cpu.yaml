@@ -1,4 +1,4 @@
-# A paper's config in about half an hour on 2 cores, with a small encoder and short epochs.
+# A small encoder and short epochs: on 2 cores, half an hour for a paper's config, an hour for ours.
 model:
   init_args:
     encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2

@@ -53,8 +53,14 @@ def test_no_other_choice_of_words_has_a_higher_expected_f1(chances):
 
 def test_a_key_word_grows_into_its_clause():
     text = "nalla padam thaan bro... loosu paya da... vera level music scene semma"
-    scores = [3 * (word == "loosu") for word in text.split()]
+    scores = [4 * (word == "paya") for word in text.split()]
     assert marked(PhraseDecoder(), text, scores, "log_odds") == ["loosu paya da..."]
+
+
+def test_a_small_gap_is_closed_inside_a_clause_only():
+    decoder, scores = PhraseDecoder(span_words=1), [0, 0, 0, 20, -9, -9, 20, 0, 0, 0]
+    assert marked(decoder, "a b c d e f g h i j", scores, "log_odds") == ["d e f g"]
+    assert marked(decoder, "a b c d e, f g h i j", scores, "log_odds") == ["d", "g"]
 
 
 def test_one_word_in_fifty_is_found_alone():

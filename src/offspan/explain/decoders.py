@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 _CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
 _TEMPERATURE = 0.8
 _WEIGHT_WITHOUT_LETTERS = 0.1
+_WIDEST_GAP = 2
 _SUREST = 1 - 1e-6
 
 
@@ -62,8 +63,10 @@ class ExpectedF1Decoder:
         )
 
     def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
-        if not words:
-            return []
+        return _spans(words, self.choose(words, scores)) if words else []
+
+    def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
+        """Whether to keep each word."""
         chances = self.probabilities(words, scores)
         order = np.argsort(-chances, kind="stable")
         sizes = np.array([word.end - word.start + 1 for word in words])[order]  # with a space
@@ -71,9 +74,9 @@ class ExpectedF1Decoder:
         expected = (1 + squared) * hits / (squared * hits[-1] + np.cumsum(sizes))
         # Marking nothing scores 1 if there is no gold span, and else 0.
         if self.chance_of_no_span(chances, scores) > expected.max():
-            return []
+            return np.zeros(len(words), dtype=np.bool_)
         # Words that tie stay together, or the earlier ones would be preferred.
-        return _spans(words, chances >= chances[order[expected.argmax()]] * (1 - 1e-9))
+        return chances >= float(chances[order[expected.argmax()]]) * (1 - 1e-9)
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         """Each word's chance of lying in a span."""
@@ -92,8 +95,9 @@ class ExpectedF1Decoder:
 class PhraseDecoder(ExpectedF1Decoder):
     """Grows key words into phrases. It needs no span labels, and prefers no place in a comment.
 
-    Scores are smoothed within clauses, and the words share out the expected length of a span.
-    Probabilities already speak of whole spans, and are taken as they are.
+    Scores are smoothed within clauses, the words share out the expected length of a span, and
+    small gaps inside a clause are closed. Probabilities already speak of whole spans, and are
+    taken as they are.
 
     Args:
         span_words: About how many words of an abusive comment are to be marked.
@@ -106,6 +110,16 @@ class PhraseDecoder(ExpectedF1Decoder):
         require(
             0 < self.span_words < math.inf, f"span_words is {self.span_words}. It must be above 0."
         )
+
+    def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
+        kept = super().choose(words, scores)
+        if scores.kind != "probability":
+            for left, right in pairwise(np.flatnonzero(kept)):
+                if right - left <= 1 + _WIDEST_GAP and not any(
+                    map(ends_a_clause, words[left:right])
+                ):
+                    kept[left:right] = True
+        return kept
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         if scores.kind == "probability":
