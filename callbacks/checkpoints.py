@@ -71,7 +71,7 @@ class BestCheckpoint(ModelCheckpoint):
 
     def check_monitor_top_k(self, trainer: Trainer, current: torch.Tensor | None = None) -> bool:
         better = super().check_monitor_top_k(trainer, current)
-        return better or trainer.global_step < self.settle * trainer.estimated_stepping_batches
+        return better or 0 < trainer.global_step <= self.settle * trainer.estimated_stepping_batches
 
     def would_save(self, trainer: Trainer) -> bool:
         """Whether the validation that just ended is the best. Every process must call this."""

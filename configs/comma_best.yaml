@@ -14,8 +14,9 @@ data:
     train_on_dev: true # set it to false to compare settings
 trainer:
   max_epochs: 3
+  limit_train_batches: 250 # in all, twice as many draws as there are comments
 checkpoints:
-  monitor: val/loss # with train_on_dev it keeps falling, so the last checkpoint is kept
+  settle: 1.0 # keep the last, since the dev set cannot choose once it is trained on
 spans:
   methods: [token]
   val_count: 50

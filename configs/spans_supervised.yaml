@@ -16,7 +16,7 @@ data:
 trainer:
   max_epochs: 3
 checkpoints:
-  monitor: val/char_f1/token
+  settle: 1.0 # keep the last: label scores say nothing of how far the token head has come
 spans:
   methods: [token]
   val_count: null
