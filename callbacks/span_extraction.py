@@ -10,11 +10,13 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan import plugins
 from offspan.errors import require
-from offspan.explain.decoders import PhraseDecoder
+from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder
+from offspan.explain.extraction import explain
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
 from offspan.explain.methods import TOKEN, Methods, Part
 from offspan.explain.occlusion import Occlusion
+from offspan.explain.readings import read
 from offspan.explain.token_scores import TokenScores
 from offspan.schema import Comment, Result
 from offspan.text.fingerprints import lot
@@ -80,7 +82,10 @@ class SpanExtraction(Callback):
         parts |= {name: Part(name) for name in methods if plugins.is_class_path(name)}
         for name, given in (explainers or {}).items():
             parts[name] = own_part(f"spans.explainers.{name}", given)
-        by_name = {name: (part, decoder.part()) for name, part in parts.items()}
+        shared = decoder.part()
+        if shared.name == "phrase":
+            shared = Part("phrase", asdict(phrase) | shared.settings)
+        by_name = {name: (part, shared) for name, part in parts.items()}
         if not decoder.name:
             by_name[TOKEN] = (parts[TOKEN], Part("phrase", asdict(phrase)))
         allowed = [part.name for method in by_name.values() for part in method]
@@ -94,12 +99,18 @@ class SpanExtraction(Callback):
         self._validations = 0
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        if not classifier_of(trainer).token_head and any(t.clean for t in data_of(trainer).tasks):
-            require(
-                not any(self.methods.choose(name).uses_token_head for name in self.scored_methods),
-                "spans.methods has token, but the model has no token head. "
-                "Pass --spans.methods '[ig]', or fit with --model.token_head true.",
-            )
+        classifier = classifier_of(trainer)
+        for method in map(self.methods.choose, self.scored_methods):
+            if method.uses_token_head and any(task.clean for task in classifier.tasks):
+                require(
+                    classifier.token_head is not None,
+                    "spans.methods has token, but the model has no token head. "
+                    "Pass --spans.methods '[ig]', or fit with --model.token_head true.",
+                )
+            if type(method.decoder) is ExpectedF1Decoder:
+                # It refuses scores that are no probabilities: better now than after the fit.
+                readings = read(classifier, [Comment("", "a")])
+                explain(classifier, method, readings[0], all_spans=True)
 
     def state_dict(self) -> dict[str, Any]:
         return {"validations": self._validations}

@@ -14,7 +14,7 @@ data:
     train_on_dev: true # set it to false to compare settings
 trainer:
   max_epochs: 3
-  limit_train_batches: 250 # in all, twice as many draws as there are comments
+  limit_train_batches: 250 # 24,000 draws in all; raise it if you lower the batch size
 checkpoints:
   settle: 1.0 # keep the last, since the dev set cannot choose once it is trained on
 spans:

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 from offspan.errors import require
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
+from offspan.models.token_head import TokenHead
 from offspan.models.tokenizer import Tokens
 from offspan.schema import Comment, Result, Task
 from offspan.text.cleaning import Cleaning
@@ -157,6 +158,9 @@ class CommentDataModule(LightningDataModule, ABC):
         assert self.trainer is not None, "batches are made for the model of a Trainer"
         return self.trainer
 
+    def _token_head(self) -> TokenHead | None:
+        return getattr(self._trainer.lightning_module.classifier, "token_head", None)
+
     def _evaluation_loader(self, split: Split) -> DataLoader[Batch]:
         batches = self._batches_of(split)
         order = batches_by_length(batches.lengths, max(self.batch_size, _MIN_EVALUATION_BATCH))
@@ -164,8 +168,8 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def _batches_of(self, split: Split) -> CommentBatches:
         trainer = self._trainer
-        classifier = cast(Classifier, trainer.lightning_module.classifier)
-        tokenizer, token_head = classifier.tokenizer, getattr(classifier, "token_head", None)
+        tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
+        token_head = self._token_head()
         if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
             comments = self.comments(split)
             require(bool(comments), f"The {split} set has no comments. Add some to its file.")

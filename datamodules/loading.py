@@ -11,7 +11,7 @@ from offspan.models.batches import MISSING, Batch
 from offspan.models.token_head import LearnsFrom, word_batch
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Comment, Task
-from offspan.text.offsets import clip_spans, words_inside
+from offspan.text.offsets import clip_spans, words_to_learn
 from offspan.text.words import Word
 
 from .sampling import Rows, TrainingOrder
@@ -107,7 +107,7 @@ def _word_labels(
 ) -> list[bool]:
     """What the token head should say of each word; nothing if the comment does not tell."""
     if source == "spans" and task.name in comment.spans:
-        return words_inside(words, clip_spans(comment.spans[task.name], comment.text))
+        return words_to_learn(words, clip_spans(comment.spans[task.name], comment.text))
     if source == "labels" and task.name in comment.labels:
         return [task.flags(comment.labels[task.name])] * len(words)
     return []

@@ -23,6 +23,7 @@ Files = Path | list[Path] | None
 Label = str | int | float | bool  # what YAML may make of a label
 
 _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
+_FEWEST_MARKED_COMMENTS = 40
 
 
 class OwnDataModule(CommentDataModule):
@@ -46,7 +47,8 @@ class OwnDataModule(CommentDataModule):
         held_out: The share of the comments for validation, and for the test, where it has no file.
         split_seed: Decides which comments those are.
         min_epoch_rows: Repeat the rows of a small file until an epoch has this many.
-        train_on_spans: Teach a token head the gold spans; with `auto`, if there are any.
+        train_on_spans: Teach a token head the gold spans; with `auto`, unless they are so few
+            that the labels of a train_file teach it more.
     """
 
     def __init__(
@@ -111,10 +113,25 @@ class OwnDataModule(CommentDataModule):
     def span_tasks(self) -> tuple[str, ...]:
         return tuple({task for comment in self._span_rows for task in comment.spans})
 
+    def setup(self, stage: str) -> None:
+        require(
+            not self._span_rows or self._token_head() is not None,
+            "Only a token head learns from spans. Pass --model.token_head true, or "
+            "--data.train_on_spans false.",
+        )
+
+    @cached_property
+    def _too_few_spans(self) -> bool:
+        given = self.splits.training_spans
+        optional = self.train_on_spans == "auto" and "train" in self.files.labels and bool(given)
+        return optional and sum(any(c.spans.values()) for c in given) < _FEWEST_MARKED_COMMENTS
+
     @cached_property
     def _span_rows(self) -> list[Comment]:
         """Without labels: most are among the labelled rows too, and some are held out there."""
-        given = self.splits.training_spans if self.train_on_spans else ()
+        given = (
+            self.splits.training_spans if self.train_on_spans and not self._too_few_spans else ()
+        )
         require(
             bool(given) or self.train_on_spans is not True,
             "There are no spans to train on. Pass --data.span_file FILE, or use --config "
@@ -126,7 +143,11 @@ class OwnDataModule(CommentDataModule):
         return self.splits.annotated[split] or super().span_comments(split)
 
     def report(self) -> Sequence[str]:
-        return self.splits.report
+        few = (
+            f"warning: Under {_FEWEST_MARKED_COMMENTS} training comments have a span, so the spans "
+            "are only scored. Mark more, or pass --data.train_on_spans true."
+        )
+        return [*self.splits.report, few] if self._too_few_spans else self.splits.report
 
     def describe(self) -> str:
         if count := len(self._span_rows):

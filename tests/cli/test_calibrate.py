@@ -46,11 +46,13 @@ def test_comments_without_a_span_are_scored_by_the_models_own_label(capsys, mode
     assert "--all" not in said
 
 
-def test_another_method_becomes_the_default(capsys, model):
+def test_another_method_is_calibrated_and_the_default_stays(capsys, model):
     write_span_file(SPANS, 70)
-    report, _ = calibrated(capsys, model, "--method=occlusion", "--limit=60")
+    report, said = calibrated(capsys, model, "--method=occlusion", "--limit=60")
     assert report["comments"] == 60
-    assert load("new").methods.default == "occlusion"
+    methods = load("new").methods
+    assert (methods.default, list(methods.calibrated)) == ("token", ["occlusion"])
+    assert "explain new --method occlusion" in said
 
 
 def test_no_gain_is_said_and_keeps_the_decoder(capsys, model):

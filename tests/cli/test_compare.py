@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from offspan.cli.comparing.settings import differences, settings_of
 from tests.support.commands import ROOT, contents, metrics, offspan, on_run, refusal, short_fit
 from tests.support.tables import read_csv
 
@@ -138,3 +140,11 @@ def test_torch_is_not_imported():
     script = "import sys; from offspan.cli.main import main; main(); exit('torch' in sys.modules)"
     command = [sys.executable, "-c", script, "compare", write_run("a")]
     assert "876" in subprocess.check_output(command, text=True)
+
+
+def test_a_config_from_before_a_setting_existed_is_the_same_experiment(capsys):
+    old = Path(__file__).parents[1] / "released" / "version_1" / "config.yaml"
+    with pytest.raises(SystemExit):
+        offspan("fit", f"--config={shutil.copy(old, 'old.yaml')}", "--print_config")
+    today = yaml.safe_load(capsys.readouterr().out)
+    assert differences(settings_of(yaml.safe_load(old.read_text())), settings_of(today)) == []

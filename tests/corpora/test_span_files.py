@@ -87,3 +87,11 @@ def test_utf16_offsets_find_their_text(before, inside, after):
     start, end = (len(text.encode("utf-16-le")) // 2 for text in (before, before + inside))
     cell = json.dumps([{"start": start, "end": end, "labels": []}])
     assert parse_spans(cell, before + inside + after) == (Span(len(before), len(before + inside)),)
+
+
+def test_spans_that_name_another_task_are_left_out(tmp_path):
+    spans = [{"task": "gender", "start": 0, "end": 2}, {"task": "communal", "start": 3, "end": 5}]
+    path = tmp_path / "spans.jsonl"
+    path.write_text(json.dumps({"text": "aa bb", "spans": spans}))
+    assert read_span_file(path, "Gender")[0].spans == {"Gender": (Span(0, 2),)}
+    assert read_span_file(path, "other")[0].spans == {"other": (Span(0, 2), Span(3, 5))}

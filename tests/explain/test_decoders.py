@@ -58,9 +58,11 @@ def test_a_key_word_grows_into_its_clause():
 
 
 def test_a_small_gap_is_closed_inside_a_clause_only():
-    decoder, scores = PhraseDecoder(span_words=1), [0, 0, 0, 20, -9, -9, 20, 0, 0, 0]
+    decoder, scores = PhraseDecoder(), [0, 0, 0, 30, -20, -20, 30, 0, 0, 0]
     assert marked(decoder, "a b c d e f g h i j", scores, "log_odds") == ["d e f g"]
     assert marked(decoder, "a b c d e, f g h i j", scores, "log_odds") == ["d", "g"]
+    for tight in (PhraseDecoder(span_words=1), PhraseDecoder(recall_weight=0.5)):
+        assert marked(tight, "a b c d e f g h i j", scores, "log_odds") == ["d", "g"]
 
 
 def test_one_word_in_fifty_is_found_alone():

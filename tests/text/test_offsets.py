@@ -10,6 +10,7 @@ from offspan.text.offsets import (
     offsets_of,
     spans_from_offsets,
     words_inside,
+    words_to_learn,
 )
 from offspan.text.words import split_words
 
@@ -47,3 +48,10 @@ def test_a_word_is_inside_when_half_of_it_is_covered():
     words = split_words("abcd efgh ijkl")
     spans = [Span(2, 6), Span(10, 11), Span(13, 14)]
     assert words_inside(words, spans) == [True, False, True]
+
+
+def test_a_span_inside_a_long_word_still_teaches_that_word():
+    words = split_words("nallapadamzorksemma bro vera")
+    assert words_to_learn(words, [Span(10, 14)]) == [True, False, False]
+    assert words_to_learn(words, [Span(18, 23)]) == [False, True, False]
+    assert words_to_learn(words, [Span(19, 20)]) == [False, False, False]

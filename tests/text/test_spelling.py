@@ -10,9 +10,9 @@ def test_a_word_has_the_buckets_that_saved_models_expect():
     assert word_ngrams("Da").tolist() == sorted(crc32(n.encode()) % 2**19 for n in ngrams)
 
 
-def test_an_endless_word_costs_no_more_than_its_start():
-    word = "".join(map(chr, range(0x4E00, 0x9000)))
-    assert word_ngrams(word).tolist() == word_ngrams(word[:64]).tolist()
+def test_the_end_of_a_run_without_spaces_is_read():
+    run = "กขคง" * 30
+    assert crc32(b"zork") % BUCKETS in word_ngrams(f"{run}zork")
 
 
 @given(strategies.lists(strategies.text(max_size=8), max_size=5))

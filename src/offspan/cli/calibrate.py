@@ -61,7 +61,7 @@ def main(arguments: list[str]) -> None:
     assert isinstance(classifier, EncoderClassifier)
     method, task = methods.choose(name), _task(model.tasks, options.task)
     require(name in methods.by_name, f"--method must be one of {listing(methods.by_name)}.")
-    comments = [replace(c, spans={task.name: c.spans[OFFENSIVE.name]}) for c in comments]
+    comments = [replace(c, spans={task.name: next(iter(c.spans.values()))}) for c in comments]
     # If some have no gold span, telling the model which do would give the answer away.
     all_spans = all(comment.spans[task.name] for comment in comments)
     readings = track(
@@ -85,6 +85,10 @@ def main(arguments: list[str]) -> None:
         print_scores(f"Spans by {name}, cross-validated on {len(comments):,} comments", systems)
     for line in _verdict(report, target, all_spans):
         messages().print(line)
+    # The default stays, since the gain is over this method's own decoder only.
+    other = [] if name == methods.default else ["--method", name]
+    step = shlex.join(["offspan", "explain", str(target), *other, "--text", "A comment"])
+    messages().print(f"Next:\n  {step}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -123,12 +127,13 @@ def _read(options: argparse.Namespace) -> list[Comment]:
         options.limit is None or options.limit >= FEWEST_COMMENTS,
         f"--limit is {options.limit}. It must be at least {FEWEST_COMMENTS}.",
     )
+    task = replace(OFFENSIVE, name=options.task or OFFENSIVE.name)
     files, report = OwnFiles(layout=table_options.layout_of(options)), Report()
-    given = read_spans(options.spans.expanduser(), OFFENSIVE, files, report)
+    given = read_spans(options.spans.expanduser(), task, files, report)
     distinct = {fingerprint(comment.text): comment for comment in given}.values()
     # Of the Tamil span file, a limit so takes the comments that training has left out.
     comments = sorted(distinct, key=lambda comment: validation_lot(comment.text))[: options.limit]
-    marked = sum(bool(comment.spans[OFFENSIVE.name]) for comment in comments)
+    marked = sum(bool(comment.spans[task.name]) for comment in comments)
     require(
         len(comments) >= FEWEST_COMMENTS and marked >= FEWEST_MARKED,
         f"{options.spans} gives {len(comments):,} different comments, {marked:,} of them with a "
@@ -191,7 +196,4 @@ def _verdict(report: Mapping[str, Any], target: Path, all_spans: bool) -> list[s
         lines.append("Marking everything scores at least as well on these comments.")
     if all_spans:
         lines.append("Every comment has a span, so they were scored as with `explain --all`.")
-    return [
-        *lines,
-        f"Next:\n  {shlex.join(['offspan', 'explain', str(target), '--text', 'A comment'])}",
-    ]
+    return lines

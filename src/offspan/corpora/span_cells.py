@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from offspan.corpora.tables import fold_name
 from offspan.errors import OffspanError, excerpt, require
 from offspan.schema import Span
 from offspan.text.offsets import from_utf16, merge_spans
@@ -12,12 +13,22 @@ from offspan.text.offsets import from_utf16, merge_spans
 _FORMS = 'Write offsets like [4, 5, 6], pairs like [[4, 7]], [{"start": 4, "end": 7}], or [].'
 
 
-def parse_spans(cell: str, text: str) -> tuple[Span, ...]:
-    """The spans that a cell lists, in code points. They may end past the text."""
+def parse_spans(cell: str, text: str, task: str | None = None) -> tuple[Span, ...]:
+    """The spans that a cell lists, in code points. They may end past the text.
+
+    Args:
+        task: Leave out the spans that name another task than this.
+    """
     items = _parse_list(cell) if cell.strip() else []
     if items is None:
         raise OffspanError(f"{excerpt(cell)} is not a list of spans. {_FORMS}")
-    return merge_spans(_span(item, text) for item in items)
+    wanted = (i for i in items if task is None or _task_of(i) in (None, fold_name(task)))
+    return merge_spans(_span(item, text) for item in wanted)
+
+
+def names_task(cell: str, task: str) -> bool:
+    """Whether a span of the cell says that it belongs to this task, as offspan's output does."""
+    return "task" in cell and fold_name(task) in map(_task_of, _parse_list(cell) or ())
 
 
 def lists_spans(cell: str) -> bool:
@@ -29,6 +40,10 @@ def lists_spans(cell: str) -> bool:
         else isinstance(item, int | list | tuple)
         for item in items
     )
+
+
+def _task_of(item: Any) -> str | None:
+    return fold_name(str(item["task"])) if isinstance(item, dict) and "task" in item else None
 
 
 def _parse_list(cell: str) -> list[Any] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from offspan.corpora.columns import SPAN_NAMES, CommentTable, Layout, usual_columns
 from offspan.corpora.headers import read_comment_table
-from offspan.corpora.span_cells import lists_spans, parse_spans
+from offspan.corpora.span_cells import lists_spans, names_task, parse_spans
 from offspan.corpora.tables import RowError, open_table_file
 from offspan.corpora.tables.records import UNANNOTATED
 from offspan.errors import OffspanError, listing, require
@@ -23,13 +23,15 @@ def read_span_file(path: Path, task: str = "offensive") -> list[Comment]:
 def span_comments(table: CommentTable, task: str) -> list[Comment]:
     """One comment for each row of a table of texts and spans. Unannotated ones lack the task."""
     table, column = find_spans(table)
+    # Where the file never names the task, its spans come from a model with other task names.
+    only = task if any(names_task(cell, task) for cell in table.cells(column)) else None
     comments = []
     for row, identifier, text in zip(table.table.rows, table.ids(), table.texts(), strict=True):
         if row.cells[column].strip() == UNANNOTATED:
             comments.append(Comment(identifier, text))
             continue
         try:
-            spans = parse_spans(row.cells[column], text)
+            spans = parse_spans(row.cells[column], text, only)
         except OffspanError as error:
             raise RowError(table.source, row.line, str(error)) from error
         comments.append(Comment(identifier, text, spans={task: spans}))

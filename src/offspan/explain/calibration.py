@@ -13,7 +13,7 @@ from offspan.models.classifier import Classifier
 from offspan.models.tokenizer import Passage
 from offspan.schema import Span, Task
 from offspan.text.fingerprints import lot
-from offspan.text.offsets import clip_spans, words_inside
+from offspan.text.offsets import clip_spans, words_to_learn
 
 FOLDS = 5
 
@@ -63,7 +63,7 @@ def calibrate(
         known.update(zip(passages, score_words(classifier, method, windows, task), strict=True))
         own.append(replace(reading, tasks=(task,)))
         examples.append(
-            [MarkedWords(p.words, known[p], words_inside(p.words, gold)) for p in passages]
+            [MarkedWords(p.words, known[p], words_to_learn(p.words, gold)) for p in passages]
         )
 
     def spans(decoder: Decoder, reading: Reading) -> tuple[Span, ...]:

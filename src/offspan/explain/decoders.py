@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offspan.errors import require
-from offspan.explain.protocols import WordScores
+from offspan.explain.protocols import Decoder, WordScores
 from offspan.schema import Span
 from offspan.text.words import Word, ends_a_clause, has_letters
 
@@ -113,11 +113,10 @@ class PhraseDecoder(ExpectedF1Decoder):
 
     def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
         kept = super().choose(words, scores)
-        if scores.kind != "probability":
+        widest = min(_WIDEST_GAP, self.span_words * min(self.recall_weight, 1) // 2)
+        if always_marks(self, scores):
             for left, right in pairwise(np.flatnonzero(kept)):
-                if right - left <= 1 + _WIDEST_GAP and not any(
-                    map(ends_a_clause, words[left:right])
-                ):
+                if right - left <= 1 + widest and not any(map(ends_a_clause, words[left:right])):
                     kept[left:right] = True
         return kept
 
@@ -135,8 +134,12 @@ class PhraseDecoder(ExpectedF1Decoder):
         return chances
 
     def chance_of_no_span(self, chances: Floats, scores: WordScores) -> float:
-        # Other scores only rank the words. Whether there is a span is for the label to say.
-        return super().chance_of_no_span(chances, scores) if scores.kind == "probability" else 0.0
+        return 0.0 if always_marks(self, scores) else super().chance_of_no_span(chances, scores)
+
+
+def always_marks(decoder: Decoder, scores: WordScores) -> bool:
+    """Whether the decoder only ranks these words, and leaves it to the label if there is a span."""
+    return isinstance(decoder, PhraseDecoder) and scores.kind != "probability"
 
 
 def log_odds(scores: WordScores) -> Floats:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from offspan.errors import require
+from offspan.explain.decoders import always_marks
 from offspan.explain.methods import Method
 from offspan.explain.protocols import WordScores
 from offspan.explain.readings import Reading, Window
@@ -51,14 +52,17 @@ def explain(
         # Where windows overlap, a word keeps its score from the more abusive one.
         windows.sort(key=lambda window: (window.is_flagged(task), window.abuse(task)))
         explained = score_words(classifier, method, windows, task)
+        decoder = method.decoder_for(task)
         spans: list[Span] = []
         scores[task.name] = {}
         for window, word_scores in zip(windows, explained, strict=True):
             scores[task.name].update(
                 zip(window.passage.words, map(float, word_scores.values), strict=True)
             )
-            if all_spans or window.is_flagged(task):
-                spans += method.decoder_for(task).decode(window.passage.words, word_scores)
+            # Not a span in every clean sentence of a long comment: the worst window speaks for it.
+            forced = all_spans and (window is windows[-1] or not always_marks(decoder, word_scores))
+            if forced or window.is_flagged(task):
+                spans += decoder.decode(window.passage.words, word_scores)
         found += _describe(text, task, clip_spans(spans, text), scores[task.name])
         errors[task.name] = [
             each.completeness_error for each in explained if each.completeness_error is not None

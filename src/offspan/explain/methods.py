@@ -147,9 +147,9 @@ class Methods:
         return replace(self, by_name={key: m for key, m in self.by_name.items() if key != name})
 
     def with_calibrated(self, name: str, task: Task, decoder: Part) -> "Methods":
-        """These methods, with this one as the default, and with this decoder for the task."""
+        """These methods, one of which takes this decoder for the task."""
         by_task = {**self.calibrated.get(name, {}), task.name: decoder}
-        return replace(self, default=name, calibrated={**self.calibrated, name: by_task})
+        return replace(self, calibrated={**self.calibrated, name: by_task})
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -1,5 +1,6 @@
 """Moving between spans, character offsets and words."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
 from offspan.schema import Span
@@ -39,6 +40,24 @@ def words_inside(words: Sequence[Word], spans: Iterable[Span]) -> list[bool]:
         2 * len(covered.intersection(range(word.start, word.end))) >= word.end - word.start
         for word in words
     ]
+
+
+def words_to_learn(words: Sequence[Word], spans: Iterable[Span]) -> list[bool]:
+    """`words_inside`, and the word under any span that is too short to have one.
+
+    In text without spaces, a "word" may be a whole sentence.
+    """
+    merged = merge_spans(spans)
+    marks = words_inside(words, merged)
+    for span in merged:
+        first = bisect_right(words, span.start, key=lambda word: word.end)
+        touched = range(first, bisect_left(words, span.end, key=lambda word: word.start))
+        if touched and not any(marks[index] for index in touched):
+            shared = [
+                min(words[i].end, span.end) - max(words[i].start, span.start) for i in touched
+            ]
+            marks[first + shared.index(max(shared))] = True
+    return marks
 
 
 def from_utf16(text: str, offset: int) -> int:

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 BUCKETS = 2**19
 _LONGEST_NGRAM = 5
-_LETTERS_READ = 64
+_LONGEST_CACHED_WORD = 64
 
 Ngrams = NDArray[np.int32]
 
 
 def word_ngrams(word: str) -> Ngrams:
     """The sorted hash buckets of a word's 1- to 5-grams, whatever its case."""
-    return _buckets(word[:_LETTERS_READ].casefold())
+    buckets = _cached_buckets if len(word) <= _LONGEST_CACHED_WORD else _buckets
+    return buckets(word.casefold())
 
 
 def text_ngrams(words: Iterable[str]) -> Ngrams:
@@ -27,7 +28,6 @@ def text_ngrams(words: Iterable[str]) -> Ngrams:
     return np.unique(np.concatenate([np.empty(0, np.int32), *map(word_ngrams, words)]))
 
 
-@lru_cache(maxsize=2**16)
 def _buckets(word: str) -> Ngrams:
     framed = f" {word} "
     buckets = {
@@ -38,3 +38,6 @@ def _buckets(word: str) -> Ngrams:
     ngrams = np.array(sorted(buckets), dtype=np.int32)
     ngrams.flags.writeable = False  # every caller gets this one array
     return ngrams
+
+
+_cached_buckets = lru_cache(maxsize=2**16)(_buckets)

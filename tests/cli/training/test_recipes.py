@@ -1,4 +1,5 @@
 import csv
+import math
 import random
 import shutil
 from pathlib import Path
@@ -7,13 +8,14 @@ import pytest
 import torch
 
 from offspan import load
-from offspan.datamodules import BaselineDataModule, CommaDataModule
+from offspan.datamodules import BaselineDataModule, CommaDataModule, OwnDataModule
 from offspan.errors import OffspanError
 from offspan.explain.decoders import ThresholdDecoder
-from offspan.explain.token_scores import TokenScores
+from offspan.explain.token_scores import TokenScores, _in_a_span
 from tests.support.commands import exported, metrics, offspan, on_run, refusal, short_fit, spawn
 from tests.support.recipes import fit_recipe
-from tests.support.toy import write_span_file
+from tests.support.tables import write_table
+from tests.support.toy import own_rows, write_span_file
 
 TEXT = "nalla paatu romba indha zork scene vera level hero climax"
 PEAK = ThresholdDecoder(1, relative=True)
@@ -119,6 +121,44 @@ def test_own_data_learns_sparse_gold_spans_and_leaves_clean_comments_alone(encod
     scores = metrics(fit_recipe("own_data", encoder(), Path("run"), settings))
     assert scores["val/char_f1/token"] > 0.9
     assert scores["val/clean_marked_share/token"] < 0.1
+
+
+def test_a_few_spans_beside_labels_are_only_scored():
+    write_table("labels.csv", own_rows(100))
+    for count, tasks in ((20, ()), (80, ("label",))):
+        spans = write_span_file(Path("spans.csv"), count)
+        data = OwnDataModule(Path("labels.csv"), span_file=spans, train_on_spans="auto")
+        assert data.span_tasks() == tasks
+        assert ("only scored" in data.report()[-1]) == (not tasks)
+
+
+def test_a_timid_head_is_raised_to_the_label_but_a_sure_one_is_not():
+    timid, sure = (torch.full((4, 2), logit) for logit in (-2.5, -12.0))
+    assert math.prod(1 - p for p in _in_a_span(timid, 0.9).values) == pytest.approx(0.1)
+    assert _in_a_span(timid, 0.01).values == pytest.approx(timid[:, 0].sigmoid().tolist())
+    assert max(_in_a_span(sure, 0.9).values) < 1e-3
+
+
+def test_all_spans_leaves_the_clean_sentences_of_a_long_comment_alone(recipe):
+    clean = "nalla paatu romba indha scene vera level hero. " * 8
+    model, text = load(recipe("spans_zero_shot") / "model"), f"{clean}{TEXT}. {clean}"
+    found = " ".join(texts(model.explain(text, all_spans=True, threshold=1)[0]))
+    assert "zork" in found
+    assert len(found) < len(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("config", "settings", "message"),
+    [
+        ("spans_supervised", {"model.token_head": False}, "--data.train_on_spans false"),
+        ("spans_zero_shot", {"spans.decoder.name": "expected_f1"}, "needs word probabilities"),
+    ],
+)
+def test_settings_that_do_not_go_together_are_refused_before_training(
+    capsys, encoder, config, settings, message
+):
+    assert message in refusal(capsys, *short_fit(config, encoder(), "run", settings))
+    assert not Path("run/checkpoints").exists()
 
 
 def test_until_a_fit_has_settled_the_latest_checkpoint_is_the_best(encoder):

@@ -16,10 +16,21 @@ _INCIDENTAL = {
     *("checkpoints.minutes", "checkpoints.steps", "model.gradient_checkpointing"),
     *(f"trainer.{name}" for name in _OF_THE_TRAINER),
 }
+# A config that was saved before these settings existed means the same as one with these values.
+_NEUTRAL = {
+    "model.token_head": False,
+    "model.token_learning_rate": 5e-3,
+    "model.ngram_weight": 0,
+    "data.train_on_spans": False,
+    "data.train_on_dev": False,
+    "checkpoints.settle": 0,
+    "spans.phrase.recall_weight": 1,
+    "spans.phrase.span_words": 5,
+}
 
 
 def settings_of(config: Mapping[str, Any]) -> Settings:
-    """A config without its incidental and null settings, under names such as `model.encoder`."""
+    """A config without incidental, null and neutral settings, under names like `model.encoder`."""
     return dict(_flattened(config, ()))
 
 
@@ -31,7 +42,7 @@ def differences(*experiments: Settings) -> list[str]:
 
 def _flattened(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, object]]:
     name = ".".join(part for part in path if part != "init_args")
-    if name in _INCIDENTAL or value is None:
+    if name in _INCIDENTAL or value is None or value == _NEUTRAL.get(name):
         return
     if isinstance(value, Mapping):
         for key, inner in value.items():
