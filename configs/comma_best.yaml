@@ -19,5 +19,7 @@ checkpoints:
   settle: 1.0 # keep the last, since the dev set cannot choose once it is trained on
 spans:
   methods: [token]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
   val_count: 50
   test_count: 200 # there are no gold spans, so a sample shows faithfulness well enough

@@ -24,6 +24,8 @@ checkpoints:
   settle: 0.7 # the token head learns more slowly than the labels
 spans:
   methods: [token, ig]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
   interval: 3
   val_count: 20
   test_count: 200

@@ -19,4 +19,6 @@ checkpoints:
   settle: 1.0 # keep the last: label scores say nothing of how far the token head has come
 spans:
   methods: [token]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
   val_count: null

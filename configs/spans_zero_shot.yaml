@@ -16,6 +16,8 @@ trainer:
   max_epochs: 3 # with more, the token head learns comments by heart
 spans:
   methods: [token]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
     span_words: 5 # lower it where people mark single words

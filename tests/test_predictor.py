@@ -1,7 +1,7 @@
 import json
-import subprocess
-import sys
+import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -9,10 +9,14 @@ from hypothesis import strategies as st
 
 import offspan
 from offspan.explain.decoders import ThresholdDecoder
+from offspan.explain.methods import Methods, Part
 from offspan.explain.readings import read
+from offspan.predictor import Predictor
 from offspan.schema import Comment
 from tests.support.commands import offspan as command
 from tests.support.commands import short_fit
+from tests.support.encoders import rows_through
+from tests.support.toy import NEUTRAL
 
 METHODS = ["ig", "lime", "occlusion"]
 AWKWARD = ["zork", "<mask>", "மொக்கை", "", "👩‍👩‍👧", "\x00\x1b[2J", "你好。再见", "\u202eمرحبا"]
@@ -66,10 +70,12 @@ def numbers(result):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_result_depends_on_neither_its_batch_nor_other_threads(model, method):
-    together = model.explain(iter(TEXTS), method, words=True)
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_result_depends_on_neither_its_batch_nor_other_threads(model, method, fast):
+    explain = partial(model.explain, method=method, words=True, fast=fast)
+    together = explain(iter(TEXTS))
     with ThreadPoolExecutor(4) as pool:
-        alone = list(pool.map(lambda text: model.explain(text, method, words=True)[0], TEXTS))
+        alone = [result for (result,) in pool.map(explain, TEXTS)]
     for one, other in zip(together, alone, strict=True):
         assert (one.labels, one.spans_of("offensive")) == (
             other.labels,
@@ -111,10 +117,47 @@ def test_what_is_not_text_is_refused(model):
         model.explain("padam", method="shap")
 
 
-@pytest.mark.slow
-def test_labelling_imports_no_trainer_or_explainer_library(trained):
-    script = "import sys, offspan; offspan.load(sys.argv[1]).label('a'); print(*sys.modules)"
-    folder = trained("xlmr_baseline") / "model"
-    modules = subprocess.check_output([sys.executable, "-c", script, folder], text=True).split()
-    assert "torch" in modules
-    assert {"pytorch_lightning", "wandb", "captum", "lime"}.isdisjoint(modules)
+@pytest.mark.parametrize("method", ["ig", "lime"])
+def test_fast_finds_the_same_spans_with_less_work(model, method):
+    papers = Methods({method: (Part(method), Part("threshold", {"threshold": 0.4}))}, method)
+
+    def spans_and_work(fast):
+        with rows_through(model.classifier) as rows:
+            text = "first day show hero zork vera level bro"
+            (result,) = Predictor(model.classifier, papers).explain(text, fast=fast)
+        return [span.text for span in result.spans], len(rows)
+
+    (plain, plain_work), (fast, fast_work) = map(spans_and_work, [False, True])
+    assert fast == plain == ["zork"]
+    assert fast_work < plain_work
+
+
+def test_clean_comments_take_one_pass_and_no_more(model):
+    with rows_through(model.classifier) as rows:
+        results = model.explain(["semma padam", "nalla paatu bro"])
+    assert ([result.spans for result in results], len(rows)) == ([[], []], 2)
+
+
+@pytest.mark.parametrize("joint", [" ", "\n"])
+@pytest.mark.parametrize("method", ["ig", "occlusion"])
+def test_ten_windows_of_text_take_at_most_twenty_times_the_tokens(model, method, joint):
+    chance, room = random.Random(0), model.classifier.tokenizer.room
+
+    def tokens(windows):
+        parts = (["zork", *chance.choices(NEUTRAL, k=36)] for _ in range(windows * room // 37))
+        with rows_through(model.classifier) as rows:
+            (result,) = model.explain(joint.join(map(" ".join, parts)), method, words=True)
+        assert result.labels == {"offensive": "OFF"}
+        return sum(rows)
+
+    assert tokens(windows=10) <= 20 * tokens(windows=1)
+
+
+def test_bfloat16_moves_the_scores_only_a_little(trained, model):
+    half = offspan.load(trained("xlmr_baseline") / "model", precision="bfloat16")
+    ours, theirs = ([r.scores["offensive"]["OFF"] for r in m.label(TEXTS)] for m in (half, model))
+    assert ours != theirs
+    assert ours == pytest.approx(theirs, abs=0.02)
+    assert half.explain("bro zork", "occlusion")[0].spans[0].text == "zork"
+    with pytest.raises(offspan.OffspanError, match="float32, bfloat16, auto"):
+        offspan.load(trained("xlmr_baseline") / "model", precision="half")

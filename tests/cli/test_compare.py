@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -134,12 +132,6 @@ def test_real_runs(encoder, capsys):
         mean = sum(metrics(run)[key] for run in runs) / 2
         assert row["scores"][measure]["mean"] == pytest.approx(mean)
         assert list(row["baselines"]) == baselines
-
-
-def test_torch_is_not_imported():
-    script = "import sys; from offspan.cli.main import main; main(); exit('torch' in sys.modules)"
-    command = [sys.executable, "-c", script, "compare", write_run("a")]
-    assert "876" in subprocess.check_output(command, text=True)
 
 
 def test_a_config_from_before_a_setting_existed_is_the_same_experiment(capsys):

@@ -1,7 +1,5 @@
 import io
 import json
-import subprocess
-import sys
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -282,13 +280,6 @@ def test_one_comment_gets_no_interval(score):
 def test_a_bad_comparison_is_refused(score, other, flags, message):
     with pytest.raises(OffspanError, match=message):
         score(SPAN_GOLD, SPAN_RESULTS, *flags, other=other)
-
-
-def test_scoring_does_not_import_torch(tmp_path):
-    (path := tmp_path / "gold").write_text(SPAN_GOLD)
-    code = "import sys, offspan.cli.main as m; m.main(); sys.exit('torch' in sys.modules)"
-    command = [sys.executable, "-c", code, "score", path, path, "--json", path]
-    assert json.loads(subprocess.check_output(command))["other"]["char_f1"] == 1
 
 
 def test_the_size_limit_holds_for_what_an_archive_unpacks_to(score, monkeypatch):

@@ -11,11 +11,12 @@ from offspan.explain.readings import read
 from offspan.schema import Comment
 from offspan.text.words import split_words
 
+EXPLAINERS = [IntegratedGradients(2, "own_third"), Lime(10, "max")]
 PIECES = ["padam ", " ", "\r\n", "\x00", "\u200d", "மொக்", "👩\u200d💻", "<mask>", "zork "]
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlmr"])
-@pytest.mark.parametrize("explainer", [IntegratedGradients(2, "own_third"), Lime(10, "max")])
+@pytest.mark.parametrize("explainer", [*EXPLAINERS, *(each.faster() for each in EXPLAINERS)])
 @settings(max_examples=25)
 @given(text=st.lists(st.sampled_from(PIECES), max_size=15).map("".join))
 def test_spans_are_ordered_whole_words_of_the_text_as_given(untrained, family, explainer, text):

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from offspan import load
 from offspan.explain.integrated_gradients import IntegratedGradients
-from tests.support.encoders import FAMILIES
+from tests.support.encoders import FAMILIES, rows_through
 
 
 def explained(classifier, text="semma Qx padam zork bro", **settings):
@@ -39,13 +40,44 @@ def test_token_scores_have_unit_length(untrained):
     assert sum(score**2 for score in scores) == pytest.approx(1)
 
 
-def test_inference_mode_and_autocast_change_nothing(untrained):
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_inference_mode_and_autocast_change_nothing(untrained, tolerance):
     classifier = untrained(head="thirds")
     with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
-        inside = explained(classifier)
-    assert inside.values == pytest.approx(explained(classifier).values, abs=1e-6)
+        inside = explained(classifier, tolerance=tolerance)
+    outside = explained(classifier, tolerance=tolerance)
+    assert inside.values == pytest.approx(outside.values, abs=1e-6)
 
 
-def test_explaining_leaves_no_gradient_for_training_to_find(untrained):
-    explained(untrained())
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_explaining_leaves_no_gradient_for_training_to_find(untrained, tolerance):
+    explained(untrained(), tolerance=tolerance)
     assert all(parameter.grad is None for parameter in untrained().parameters())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("head", "merge"), [("softmax", "noisy_or"), ("thirds", "own_third")])
+def test_adaptive_steps_over_many_comments_tend_to_captums(untrained, family, head, merge):
+    classifier = untrained(family, head)
+    texts = ["semma Qx padam zork bro", "zork", "first day first show vera level yuck", "zork"]
+    passages = list(classifier.tokenizer.passages(texts))
+    plain, adaptive = (
+        IntegratedGradients(200, merge, tolerance).explain(classifier, passages, *classifier.tasks)
+        for tolerance in (None, 1e-4)
+    )
+    for ours, theirs in zip(adaptive, plain, strict=True):
+        assert ours.values == pytest.approx(theirs.values, abs=5e-3)
+
+
+def test_steps_are_added_until_the_error_is_small_or_they_run_out(trained):
+    classifier = load(trained("xlmr_baseline") / "model").classifier
+
+    def work_and_error(**settings):
+        with rows_through(classifier) as rows:
+            error = explained(classifier, **settings).completeness_error
+        return len(rows), error
+
+    (few, _), (more, error) = work_and_error(tolerance=0.3), work_and_error(tolerance=0.02)
+    assert few < more < 50
+    assert error < 0.02
+    assert work_and_error(steps=9, tolerance=0)[0] == 9

@@ -1,8 +1,11 @@
+from dataclasses import asdict
+
 import pytest
 import torch
 from lime.lime_text import LimeTextExplainer
 
 from offspan.explain.lime import Lime
+from tests.support.encoders import rows_through
 
 
 def weights(classifier, text, **settings):
@@ -34,10 +37,9 @@ def test_weights_equal_a_plain_lime_call_with_the_same_seed(untrained, head):
 
 
 def test_each_distinct_text_is_scored_once(untrained):
-    classifier, rows = untrained(), []
-    with classifier.heads[0].register_forward_hook(lambda _, __, out: rows.append(len(out))):
-        weights(classifier, "semma padam zork bro")
-    assert sum(rows) == 2**4 + 1  # and one pass that counts the targets
+    with rows_through(untrained()) as rows:
+        weights(untrained(), "semma padam zork bro")
+    assert len(rows) == 2**4 + 1  # and one pass that counts the targets
 
 
 def test_two_words_get_exact_occlusion(untrained):
@@ -46,3 +48,28 @@ def test_two_words_get_exact_occlusion(untrained):
         :, 1
     ]
     assert weights(classifier, "zork bro") == pytest.approx([whole - p for p in hidden], abs=1e-6)
+
+
+@pytest.mark.parametrize("text", ["semma padam zork bro", "first day show zork vera level bro da"])
+@pytest.mark.parametrize(("head", "merge"), [("softmax", "noisy_or"), ("thirds", "own_third")])
+def test_the_fast_setting_nears_the_papers_weights(untrained, text, head, merge):
+    plain = weights(untrained(head=head), text, merge=merge)
+    fast = weights(untrained(head=head), text, **asdict(Lime(merge=merge).faster()))
+    assert fast == pytest.approx(plain, abs=0.1 * max(map(abs, plain)))
+
+
+def test_a_short_comment_is_solved_from_every_copy_whatever_the_seed(untrained):
+    text = "semma padam zork bro da"
+    with rows_through(untrained()) as rows:
+        first = weights(untrained(), text, tolerance=0.05)
+    assert len(rows) == 2**5
+    assert weights(untrained(), text, tolerance=0.05, seed=1) == pytest.approx(first, abs=1e-7)
+
+
+def test_sampling_stops_once_the_weights_settle(untrained):
+    def copies(tolerance):
+        with rows_through(untrained()) as rows:
+            weights(untrained(), "first day show zork bro " * 3, samples=900, tolerance=tolerance)
+        return len(rows)
+
+    assert copies(0.5) < copies(0) == 900

@@ -1,6 +1,7 @@
 """Tiny encoders with random weights and real tokenizers, built without a download."""
 
 import string
+from contextlib import contextmanager
 from itertools import accumulate
 
 import torch
@@ -39,6 +40,19 @@ def save_encoder(family, folder, dropout=0.1):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+@contextmanager
+def rows_through(classifier):
+    """Collects the padded length of every row that the encoder reads."""
+    lengths = []
+
+    def note(_, __, output):
+        rows, tokens, _ = output.last_hidden_state.shape
+        lengths.extend([tokens] * rows)
+
+    with classifier.encoder.register_forward_hook(note):
+        yield lengths
 
 
 def _numbered(tokens):

@@ -21,6 +21,7 @@ def main(arguments: list[str]) -> None:
         metavar="BETA",
         help="below 1 for tighter spans, above 1 for wider ones",
     )
+    spans.add_argument("--fast", action="store_true", help="use the fast setting of ig or lime")
     spans.add_argument("--all", action="store_true", help="give spans for clean comments too")
     spans.add_argument("--words", action="store_true", help="add every word's scores")
     options = parser.parse_intermixed_args(arguments)
@@ -35,6 +36,7 @@ def main(arguments: list[str]) -> None:
             options.words,
             decoder=options.decoder,
             recall_weight=options.recall_weight,
+            fast=options.fast,
         ),
         with_spans=True,
     )

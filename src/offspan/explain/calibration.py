@@ -52,13 +52,16 @@ def calibrate(
     Args:
         all_spans: Judge spans also where the model takes the comment for clean.
     """
+
+    def gold_of(reading: Reading) -> tuple[Span, ...]:
+        return clip_spans(reading.comment.spans[task.name], reading.comment.text)
+
     known: dict[Passage, WordScores] = {}
     own, examples = [], []
     for reading in readings:
-        comment = reading.comment
-        gold = clip_spans(comment.spans[task.name], comment.text)
+        gold = gold_of(reading)
         # The decoder never meets a clean comment that the model lets pass.
-        windows = [w for w in reading.windows if w.passage and (gold or w.is_flagged(task))]
+        windows = reading.to_explain(task, every_word=bool(gold))
         passages = [window.passage for window in windows]
         known.update(zip(passages, score_words(classifier, method, windows, task), strict=True))
         own.append(replace(reading, tasks=(task,)))
@@ -68,7 +71,7 @@ def calibrate(
 
     def spans(decoder: Decoder, reading: Reading) -> tuple[Span, ...]:
         remembered = Method(_KnownScores(known), decoder)
-        wanted = all_spans and bool(reading.comment.spans[task.name])
+        wanted = all_spans and bool(gold_of(reading))
         return explain(classifier, remembered, reading, all_spans=wanted).result.spans_of(task.name)
 
     def fit(rows: Iterable[int]) -> LearnedDecoder:

@@ -115,7 +115,7 @@ class PhraseDecoder(ExpectedF1Decoder):
         kept = super().choose(words, scores)
         widest = min(_WIDEST_GAP, self.span_words * min(self.recall_weight, 1) // 2)
         if always_marks(self, scores):
-            for left, right in pairwise(np.flatnonzero(kept)):
+            for left, right in pairwise(np.flatnonzero(kept).tolist()):
                 if right - left <= 1 + widest and not any(map(ends_a_clause, words[left:right])):
                     kept[left:right] = True
         return kept

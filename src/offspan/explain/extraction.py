@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 
@@ -15,6 +16,8 @@ from offspan.models.classifier import Classifier
 from offspan.schema import FoundSpan, Result, ScoredWord, Span, Task
 from offspan.text.offsets import clip_spans
 from offspan.text.words import Word, split_words
+
+_ScoredWindows = dict[Task, tuple[list[Window], list[WordScores]]]
 
 
 @dataclass(frozen=True)
@@ -39,38 +42,28 @@ def explain(
         all_spans: Give spans also where the comment is predicted clean.
         words: Also give every word's scores. A word that the model does not read scores 0.
     """
-    text = reading.comment.text
-    found: list[FoundSpan] = []
-    scores: dict[str, dict[Word, float]] = {}
-    errors: dict[str, list[float]] = {}
-    for task in (task for task in reading.tasks if task.clean):
-        windows = [
-            window
-            for window in reading.windows
-            if window.passage and (all_spans or words or window.is_flagged(task))
-        ]
-        # Where windows overlap, a word keeps its score from the more abusive one.
-        windows.sort(key=lambda window: (window.is_flagged(task), window.abuse(task)))
-        explained = score_words(classifier, method, windows, task)
-        decoder = method.decoder_for(task)
-        spans: list[Span] = []
-        scores[task.name] = {}
-        for window, word_scores in zip(windows, explained, strict=True):
-            scores[task.name].update(
-                zip(window.passage.words, map(float, word_scores.values), strict=True)
-            )
-            # Not a span in every clean sentence of a long comment: the worst window speaks for it.
-            forced = all_spans and (window is windows[-1] or not always_marks(decoder, word_scores))
-            if forced or window.is_flagged(task):
-                spans += decoder.decode(window.passage.words, word_scores)
-        found += _describe(text, task, clip_spans(spans, text), scores[task.name])
-        errors[task.name] = [
-            each.completeness_error for each in explained if each.completeness_error is not None
-        ]
-    result = replace(reading.result(), spans=found)
-    if words:
-        result = replace(result, words=_scored_words(reading, scores))
-    return Explanation(result, errors)
+    return explain_together(classifier, method, [reading], all_spans=all_spans, words=words)[0]
+
+
+def explain_together(
+    classifier: Classifier,
+    method: Method,
+    readings: Sequence[Reading],
+    *,
+    all_spans: bool = False,
+    words: bool = False,
+) -> list[Explanation]:
+    """`explain` for comments with the same tasks, whose windows the explainer gets at once."""
+    scored: list[_ScoredWindows] = [{} for _ in readings]
+    for task in dict.fromkeys(task for each in readings for task in each.tasks if task.clean):
+        chosen = [reading.to_explain(task, all_spans or words) for reading in readings]
+        scores = iter(score_words(classifier, method, [w for own in chosen for w in own], task))
+        for by_task, windows in zip(scored, chosen, strict=True):
+            by_task[task] = (windows, list(islice(scores, len(windows))))
+    return [
+        _decode(method, reading, own, all_spans, words)
+        for reading, own in zip(readings, scored, strict=True)
+    ]
 
 
 def score_words(
@@ -86,6 +79,36 @@ def score_words(
         f"{type(method.explainer).__name__} must give one score for each word of each passage.",
     )
     return explained
+
+
+def _decode(
+    method: Method, reading: Reading, scored: _ScoredWindows, all_spans: bool, words: bool
+) -> Explanation:
+    text = reading.comment.text
+    found: list[FoundSpan] = []
+    scores: dict[str, dict[Word, float]] = {}
+    errors: dict[str, list[float]] = {}
+    for task, (windows, explained) in scored.items():
+        decoder = method.decoder_for(task)
+        spans: list[Span] = []
+        scores[task.name] = {}
+        for window, word_scores in zip(windows, explained, strict=True):
+            # Where windows overlap, a word keeps its score from the more abusive one.
+            scores[task.name].update(
+                zip(window.passage.words, map(float, word_scores.values), strict=True)
+            )
+            # Not a span in every clean sentence of a long comment: the worst window speaks for it.
+            forced = all_spans and (window is windows[-1] or not always_marks(decoder, word_scores))
+            if forced or window.is_flagged(task):
+                spans += decoder.decode(window.passage.words, word_scores)
+        found += _describe(text, task, clip_spans(spans, text), scores[task.name])
+        errors[task.name] = [
+            each.completeness_error for each in explained if each.completeness_error is not None
+        ]
+    result = replace(reading.result(), spans=found)
+    if words:
+        result = replace(result, words=_scored_words(reading, scores))
+    return Explanation(result, errors)
 
 
 def _describe(

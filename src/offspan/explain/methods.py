@@ -82,6 +82,19 @@ class Method:
     def uses_token_head(self) -> bool:
         return type(self.explainer) is TokenScores
 
+    @property
+    def batches_comments(self) -> bool:
+        """Whether the explainer gains from being given many comments at once."""
+        if isinstance(self.explainer, IntegratedGradients | Lime):
+            return self.explainer.tolerance is not None
+        return isinstance(self.explainer, Occlusion)
+
+    def faster(self) -> "Method":
+        """The same, in its explainer's fast setting if there is one."""
+        if isinstance(self.explainer, IntegratedGradients | Lime):
+            return replace(self, explainer=self.explainer.faster())
+        return self
+
     def decoder_for(self, task: Task) -> Decoder:
         return self.calibrated.get(task.name, self.decoder)
 
@@ -192,4 +205,6 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    return Methods({name: (Part(name), decoder) for name in EXPLAINERS}, "ig").without(TOKEN)
+    fast = {"ig": asdict(IntegratedGradients().faster()), "lime": asdict(Lime().faster())}
+    by_name = {name: (Part(name, fast.get(name, {})), decoder) for name in EXPLAINERS}
+    return Methods(by_name, "ig").without(TOKEN)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from statistics import fmean
 
 from offspan.explain.protocols import WordScores
@@ -23,17 +22,23 @@ class Window:
 
     Attributes:
         word_scores: The token head's, by task, if they were asked for.
+        is_sentence: Whether it is a line or sentence of a long comment, read again on its own.
     """
 
     passage: Passage
     probabilities: Probabilities
     word_scores: Mapping[str, WordScores] = field(default_factory=dict)
+    is_sentence: bool = False
 
     def abuse(self, task: Task) -> float:
         return task.abuse(self.probabilities[task.name])
 
     def is_flagged(self, task: Task) -> bool:
         return task.flags(task.decide(self.probabilities[task.name]))
+
+    def rank(self, task: Task) -> tuple[bool, float]:
+        """Higher for a more abusive window."""
+        return self.is_flagged(task), self.abuse(task)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,40 @@ class Reading:
 
     def worst(self, task: Task) -> Window:
         """The window that speaks for the comment: abuse anywhere makes it abusive."""
-        return max(self.windows, key=lambda window: (window.is_flagged(task), window.abuse(task)))
+        return max(self.windows, key=lambda window: window.rank(task))
+
+    def to_explain(self, task: Task, every_word: bool) -> list[Window]:
+        """The windows that give a task's spans, the most abusive last.
+
+        Args:
+            every_word: Add as many clean windows as it takes to score all the words.
+        """
+        windows = sorted((w for w in self.windows if w.passage), key=lambda w: w.rank(task))
+        if not any(window.is_sentence for window in windows):
+            return [window for window in windows if every_word or window.is_flagged(task)]
+        rude = {
+            word
+            for w in windows
+            if w.is_sentence and w.is_flagged(task)
+            for word in w.passage.words
+        }
+
+        def adds_to_the_sentences(window: Window) -> bool:
+            return 2 * len(rude.intersection(window.passage.words)) <= len(window.passage)
+
+        chosen = {
+            w.passage
+            for w in windows
+            if w.is_flagged(task) and (w.is_sentence or adds_to_the_sentences(w))
+        }
+        if every_word:
+            chosen = chosen or {windows[-1].passage}
+            scored = {word for passage in chosen for word in passage.words}
+            for window in sorted(windows, key=lambda window: not window.is_sentence):
+                if not scored.issuperset(window.passage.words):
+                    chosen.add(window.passage)
+                    scored.update(window.passage.words)
+        return [window for window in windows if window.passage in chosen]
 
     def result(self) -> Result:
         """The comment's labels and scores."""
@@ -80,25 +118,29 @@ def read(
     texts = [comment.text for comment in comments]
     passages = list(map(partial(_windows, tokenizer), texts, tokenizer.passages(texts)))
     flat = [passage for group in passages for passage in group]
-    windows: Iterator[Window]
+    answers: Iterator[tuple[Probabilities, Mapping[str, WordScores]]]
     if token_scores:
-        answers = zip(flat, label_and_score(classifier, flat), strict=True)
-        windows = (Window(passage, *answer) for passage, answer in answers)
+        answers = iter(label_and_score(classifier, flat))
     else:
-        windows = map(Window, flat, label_probabilities(classifier, [p.ids for p in flat]))
+        answers = ((each, {}) for each in label_probabilities(classifier, [p.ids for p in flat]))
+    windows = (
+        tuple(Window(p, *next(answers), is_sentence) for p, is_sentence in group.items())
+        for group in passages
+    )
     return [
-        Reading(comment, tuple(islice(windows, len(group))), tasks or classifier.tasks)
-        for comment, group in zip(comments, passages, strict=True)
+        Reading(comment, own, tasks or classifier.tasks)
+        for comment, own in zip(comments, windows, strict=True)
     ]
 
 
-def _windows(tokenizer: WordTokenizer, text: str, whole: Passage) -> list[Passage]:
-    windows = tokenizer.windows(whole)
+def _windows(tokenizer: WordTokenizer, text: str, whole: Passage) -> dict[Passage, bool]:
+    """The passages to read, and whether each is a sentence."""
+    windows = dict.fromkeys(tokenizer.windows(whole), False)
     if len(whole) > LONG_COMMENT_WORDS:
         # A model that has learnt from short comments overlooks one rude line in a full window.
         parts = (Passage(whole.words[at], whole.tokens[at]) for at in sentences(text, whole.words))
-        windows += [part for part in parts if len(part.ids) <= tokenizer.room]
-    return list(dict.fromkeys(windows))
+        windows |= {part: True for part in parts if len(part.ids) <= tokenizer.room}
+    return windows
 
 
 def labelled(

@@ -19,13 +19,38 @@ def tokens_per_batch(device: torch.device) -> int:
     return 2048 if device.type == "cpu" else 16384
 
 
+def like_length_batches(
+    classifier: Classifier, longest_first: Sequence[Tokens]
+) -> Iterator[tuple[slice, TokenBatch]]:
+    """Batches on the model's device, and where each lies among the rows.
+
+    A batch ends when it is full, or when its padding would cost more than starting another.
+    """
+    tokenizer, device = classifier.tokenizer, classifier.device
+    framing = tokenizer.max_tokens - tokenizer.room
+    most_padding = 64 if device.type == "cpu" else 4096
+    start = 0
+    while start < len(longest_first):
+        longest = len(longest_first[start])
+        room = tokens_per_batch(device) // max(1, longest + framing)
+        end, padding = start + 1, 0
+        for row in longest_first[end : start + room]:
+            if (padding := padding + longest - len(row)) > most_padding:
+                break
+            end += 1
+        yield slice(start, end), tokenizer.batch(longest_first[start:end]).on(device)
+        start = end
+
+
 def score_rows(
     classifier: Classifier, rows: Sequence[Tokens], score: Callable[[TokenBatch], Tensor]
 ) -> Tensor:
     """`score` of each row, on the CPU. Equal rows are scored once, in batches of like length."""
     distinct = sorted(dict.fromkeys(rows), key=len, reverse=True)
     with torch.no_grad():
-        scores = torch.cat([score(batch).cpu() for _, batch in _batches(classifier, distinct)])
+        # Moved only at the end, so that a GPU works while the next batch is built.
+        batches = like_length_batches(classifier, distinct)
+        scores = torch.cat([score(batch) for _, batch in batches]).cpu()
     place = {row: index for index, row in enumerate(distinct)}
     return scores[[place[row] for row in rows]]
 
@@ -56,7 +81,7 @@ def label_and_tag(
     assert classifier.token_head is not None
     distinct = sorted(dict.fromkeys(passages), key=lambda passage: len(passage.ids), reverse=True)
     found = {}
-    for part, batch in _batches(classifier, [passage.ids for passage in distinct]):
+    for part, batch in like_length_batches(classifier, [passage.ids for passage in distinct]):
         states = classifier.states(batch)
         own = classifier.probabilities_of(classifier.logits_of(states, batch.mask))
         labels = {task: p.tolist() for task, p in classifier.with_ngrams(own, batch).items()}
@@ -68,15 +93,3 @@ def label_and_tag(
                 {task: rows[row, : len(passage)] for task, rows in tags.items()},
             )
     return [found[passage] for passage in passages]
-
-
-def _batches(
-    classifier: Classifier, longest_first: Sequence[Tokens]
-) -> Iterator[tuple[slice, TokenBatch]]:
-    tokenizer, start = classifier.tokenizer, 0
-    framing = tokenizer.max_tokens - tokenizer.room
-    while start < len(longest_first):
-        width = max(1, len(longest_first[start]) + framing)
-        end = start + max(1, tokens_per_batch(classifier.device) // width)
-        yield slice(start, end), tokenizer.batch(longest_first[start:end]).on(classifier.device)
-        start = end

@@ -70,6 +70,7 @@ class SequenceClassifier(nn.Module):
         return self._by_task(logits)[task.name][:, flagged].sum(dim=1, keepdim=True)
 
     def _by_task(self, logits: Tensor) -> dict[str, Tensor]:
+        logits = logits.float()
         if not self.sigmoid:
             return {self.tasks[0].name: logits.softmax(dim=1)}
         pairs = torch.stack([-logits, logits], dim=2).sigmoid()

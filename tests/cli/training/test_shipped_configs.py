@@ -1,4 +1,5 @@
 import math
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ import yaml
 from offspan import load
 from offspan.cli.configs import shipped_configs
 from offspan.cli.training.parsing import ExperimentCLI
+from offspan.explain.integrated_gradients import IntegratedGradients
+from offspan.explain.lime import Lime
 from tests.support.commands import MODULES, ROOT, flags, metrics, offspan, short_fit
 
 EXPERIMENTS = [name for name in shipped_configs() if "/" not in name]
@@ -69,6 +72,16 @@ def test_the_papers_configs_have_the_papers_settings(capsys, config, model, batc
     assert settings["data"]["init_args"]["batch_size"] == batch_size
     assert settings["trainer"]["max_epochs"] == epochs
     assert (settings["spans"]["ig"]["steps"], settings["spans"]["lime"]["samples"]) == (50, 5000)
+    assert settings["spans"]["ig"]["tolerance"] is settings["spans"]["lime"]["tolerance"] is None
+
+
+@pytest.mark.parametrize(
+    "config", ["own_data", "quickstart", "spans_zero_shot", "spans_supervised", "comma_best"]
+)
+def test_our_configs_have_the_fast_settings(capsys, config):
+    spans = resolved(capsys, f"--config={config}")["spans"]
+    assert spans["ig"] == asdict(IntegratedGradients().faster())
+    assert spans["lime"] == asdict(Lime().faster())
 
 
 def test_an_interpolation_sees_later_overrides(encoder, tmp_path):

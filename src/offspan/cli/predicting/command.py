@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Work = Callable[["Predictor", Iterable[Comment]], Iterator[Result]]
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 2048
 
 
 def run(options: argparse.Namespace, work: Work, with_spans: bool) -> None:
@@ -37,7 +37,9 @@ def run(options: argparse.Namespace, work: Work, with_spans: bool) -> None:
     layout = table_options.layout_of(options)
     given = given_texts(options.text) if options.text else read_input(source, layout)
     clean = options.clean_labels and table_options.names("--clean_labels", options.clean_labels)
-    model = offspan.load(options.model, options.device, options.threshold, options.allow, clean)
+    model = offspan.load(
+        options.model, options.device, options.threshold, options.allow, clean, options.precision
+    )
     work(model, [])  # refuses an unknown method, however few rows there are
     failures = _Failures()
     with _progress(shown=not delivery.goes_to_the_terminal) as progress:

@@ -52,6 +52,12 @@ def _add_model_options(group: argparse._ArgumentGroup) -> None:
     )
     group.add_argument("--device", help="cpu, cuda, cuda:1 or mps; by default a GPU if any")
     group.add_argument(
+        "--precision",
+        choices=("float32", "bfloat16", "auto"),
+        default="float32",
+        help="auto is bfloat16 where the hardware has it",
+    )
+    group.add_argument(
         "--allow",
         action="append",
         default=[],

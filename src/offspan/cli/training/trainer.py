@@ -15,6 +15,7 @@ from pytorch_lightning.plugins.environments import (
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from offspan.errors import OffspanError, first_line, require
+from offspan.models.precision import has_bfloat16
 
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed", "64-true", "32", 32]
 
@@ -58,12 +59,9 @@ class Trainer(pl.Trainer):
 
 def best_precision(device: str) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
     """The fastest precision that is native to a type of device."""
-    if device == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "bf16-mixed" if native else "16-mixed"
-    features = torch.cpu.get_capabilities()
-    native = device == "cpu" and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return "bf16-mixed" if native else "32-true"
+    if has_bfloat16(device):
+        return "bf16-mixed"
+    return "16-mixed" if device == "cuda" else "32-true"
 
 
 def accelerator_for(processes: int) -> str:
