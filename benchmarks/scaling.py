@@ -1,4 +1,4 @@
-"""How time and memory grow with ten times the rows, for reading a table and for labelling."""
+"""How time and memory grow with ten times the rows, or with a comment of ten windows."""
 
 import argparse
 import csv
@@ -8,19 +8,20 @@ import random
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from offspan.corpora.sample import tamil_sample
 
+USUAL_ROWS = {"read": 100_000, "set_up": 100_000, "label": 2_000, "explain": 2_000}
 # All that `fit` does with a file before it loads a model.
 READ = """
 import pathlib, sys
 from offspan.corpora.own import OwnFiles, own_splits
 own_splits(OwnFiles({"train": [pathlib.Path(sys.argv[1])]}))
 """
-LABEL = "import sys; from offspan.cli.main import main; main(['label', *sys.argv[1:]])"
+ONE_STEP = "--trainer.max_steps=1 --trainer.limit_val_batches=1 --wandb.mode=disabled"
 
 
 def comments(count: int) -> Iterator[dict[str, str]]:
@@ -32,58 +33,92 @@ def comments(count: int) -> Iterator[dict[str, str]]:
         yield {"id": str(row), "text": f"{text} {row}", "label": chance.choice(["ok", "insult"])}
 
 
-def reading(folder: Path, rows: int, model: str) -> list[str]:
-    """Write a CSV file, and give the arguments that read it."""
+def prepare(folder: Path, rows: int, options: argparse.Namespace) -> list[str]:
+    """Write the job's input, and give the arguments of Python that do it."""
+    if options.job in ("label", "explain"):
+        with (path := folder / "comments.jsonl").open("w", encoding="utf-8") as file:
+            file.writelines(f"{json.dumps(row)}\n" for row in comments(rows))
+        output = f"--output={folder}/results.jsonl"
+        return ["-m", "offspan", options.job, options.model, str(path), output]
     path = folder / "comments.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, ["id", "text", "label"])
         writer.writeheader()
         writer.writerows(comments(rows))
-    return [READ, str(path)]
+    if options.job == "read":
+        return ["-c", READ, str(path)]
+    fit = ["fit", "--config=own_data", f"--data.train_file={path}", f"--run_dir={folder}/run"]
+    encoder = [f"--model.encoder={options.encoder}"] if options.encoder else []
+    return ["-m", "offspan", *fit, *encoder, *ONE_STEP.split()]
 
 
-def labelling(folder: Path, rows: int, model: str) -> list[str]:
-    """Write JSON Lines, and give the arguments that label them."""
-    path = folder / "comments.jsonl"
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(f"{json.dumps(row)}\n" for row in comments(rows))
-    return [LABEL, model, str(path), "--output", str(folder / "results.jsonl")]
-
-
-def measure(arguments: list[str]) -> tuple[float, float]:
+def measure(rows: int, options: argparse.Namespace) -> tuple[float, float]:
     """The seconds and peak megabytes of one Python process."""
-    started = time.perf_counter()
-    process = os.posix_spawn(sys.executable, [sys.executable, "-c", *arguments], os.environ)
-    _, status, usage = os.wait4(process, 0)
+    with TemporaryDirectory() as folder:
+        arguments = [sys.executable, *prepare(Path(folder), rows, options)]
+        quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+        started = time.perf_counter()
+        process = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet)
+        _, status, usage = os.wait4(process, 0)
+        seconds = time.perf_counter() - started
     if status:
         sys.exit("The measured command failed.")
     unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - started, usage.ru_maxrss * unit / 1e6
+    return seconds, usage.ru_maxrss * unit / 1e6
 
 
-def main() -> None:
+def more_rows(options: argparse.Namespace) -> None:
     """Print the medians at both sizes, and their ratios."""
-    jobs: dict[str, tuple[Callable[[Path, int, str], list[str]], int]] = {
-        "read": (reading, 100_000),
-        "label": (labelling, 2_000),
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=jobs)
-    parser.add_argument("--model", default="runs/demo/model", help="what labels the rows")
-    parser.add_argument("--rows", type=int, help="the smaller number of rows")
-    parser.add_argument("--runs", type=int, default=3)
-    options = parser.parse_args()
-    prepare, usual_rows = jobs[options.job]
     medians = []
-    for rows in (factor * (options.rows or usual_rows) for factor in (1, 10)):
-        with TemporaryDirectory() as folder:
-            arguments = prepare(Path(folder), rows, options.model)
-            runs = [measure(arguments) for _ in range(options.runs)]
+    for rows in (factor * (options.rows or USUAL_ROWS[options.job]) for factor in (1, 10)):
+        runs = [measure(rows, options) for _ in range(options.runs)]
         seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
         print(f"{rows:>9,} rows: {seconds:6.1f} s, {megabytes:5.0f} MB", flush=True)
         medians.append((seconds, megabytes))
     time_ratio, memory_ratio = (large / small for small, large in zip(*medians, strict=True))
     print(f"Ten times the rows: {time_ratio:.2f} × the time, {memory_ratio:.2f} × the memory")
+
+
+def longer_comment(options: argparse.Namespace) -> None:
+    """Print what each method takes to score all words of ten full windows, against their mean."""
+    from offspan import load
+
+    model = load(options.model)
+    tokenizer = model.classifier.tokenizer
+    for layout, joint in (("one line", " "), ("many lines", "\n")):
+        rows = list(comments(10 * tokenizer.room))
+        text = joint.join(row["text"] for row in rows)
+        (passage,) = tokenizer.passages([text])
+        windows, start, size = [], 0, 0
+        for word, tokens in zip(passage.words, passage.tokens, strict=True):
+            if (size := size + len(tokens)) > tokenizer.room:
+                windows.append(text[start : word.start])
+                start, size = word.start, len(tokens)
+        for method in model.methods.by_name:
+
+            def seconds(text: str, method: str = method) -> float:
+                started = time.perf_counter()
+                model.explain(text, method, all_spans=True)
+                return time.perf_counter() - started
+
+            seconds("to warm up")
+            ratio = statistics.median(
+                seconds("".join(windows[:10])) / statistics.fmean(map(seconds, windows[:10]))
+                for _ in range(options.runs)
+            )
+            print(f"{method:>9}, {layout}: {ratio:.1f} × the time of one window", flush=True)
+
+
+def main() -> None:
+    """Run one job."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=[*USUAL_ROWS, "long"])
+    parser.add_argument("--model", default="runs/demo/model", help="what labels or explains")
+    parser.add_argument("--encoder", help="what set_up takes in place of own_data's")
+    parser.add_argument("--rows", type=int, help="the smaller number of rows")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    (longer_comment if options.job == "long" else more_rows)(options)
 
 
 if __name__ == "__main__":

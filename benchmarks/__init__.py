@@ -1,0 +1,1 @@
+"""Measures of offspan's speed. They are not installed; run them from a checkout."""

@@ -1,0 +1,33 @@
+"""The benchmarks run, and their peers do the same job. Nothing here judges a time."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.commands import ROOT, TIME_LIMIT
+
+pytestmark = pytest.mark.slow
+
+
+def printed_by(benchmark, *arguments):
+    command = [sys.executable, "-m", f"benchmarks.{benchmark}", *arguments]
+    return subprocess.check_output(command, cwd=ROOT, text=True, timeout=TIME_LIMIT)
+
+
+def test_every_job_runs_against_its_peers(recipe, encoder):
+    model = recipe("spans_zero_shot") / "model"
+    output = printed_by("speed", model, f"--encoder={encoder()}", "--comments=3", "--rounds=2")
+    rows = [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("| ")]
+    first = {row[0]: row for row in reversed(rows)}
+    assert {"`Trainer`, padded to 150", "stock `captum`, 50 steps", "`pipeline`"} < first.keys()
+    assert first["`label`, the encoder alone"][3] == "100.00%"
+    assert float(first["`lime`, the paper's"][5]) < 1e-4
+    assert float(first["`ig`, fast"][5]) < 0.3
+
+
+@pytest.mark.parametrize("job", ["set_up", "explain", "long"])
+def test_scaling_runs(recipe, encoder, job):
+    model = recipe("spans_zero_shot") / "model"
+    options = [f"--model={model}", f"--encoder={encoder()}", "--rows=100", "--runs=1"]
+    assert "× the time" in printed_by("scaling", job, *options)
