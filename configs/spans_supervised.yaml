@@ -4,7 +4,7 @@ model:
   init_args:
     pooler: mean
     token_head: true
-    ngram_weight: 0.5
+    ngram_weight: 0.7 # try 0.5 with a larger encoder
     threshold: best_f1 # balanced training inflates the scores of the rarer label
 data:
   class_path: offspan.datamodules.BaselineDataModule

@@ -4,7 +4,7 @@ model:
   init_args:
     pooler: mean
     token_head: true
-    ngram_weight: 0.5
+    ngram_weight: 0.7 # try 0.5 with a larger encoder
     threshold: best_f1 # balanced training inflates the scores of the rarer label
 data:
   class_path: offspan.datamodules.BaselineDataModule
@@ -20,4 +20,4 @@ spans:
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
-    span_words: 5 # lower it where people mark single words
+    span_words: 5.5 # lower it where people mark single words

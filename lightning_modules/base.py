@@ -17,6 +17,7 @@ from transformers import get_scheduler
 from offspan.errors import require
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
+from offspan.models.dropout import use_cheap_dropout
 from offspan.models.inference import Probabilities
 from offspan.models.ngrams import MOST_TRAINING_COMMENTS
 from offspan.models.token_head import LearnsFrom, word_loss
@@ -134,6 +135,8 @@ class CommentModule(LightningModule, ABC):
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if stage == "fit" and self.trainer.strategy.root_device.type == "cpu":
+            use_cheap_dropout(self.classifier.encoder)
         if stage == "fit" and self.train_embeddings == "used":
             self.classifier.train_only_embeddings_of(data.training_token_ids())
         if stage == "fit" and (token_head := self.classifier.token_head):

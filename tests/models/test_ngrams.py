@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
 
 from offspan.models.ngrams import NgramModel
 from offspan.schema import Task
@@ -21,9 +22,12 @@ def test_it_gives_what_scikit_learn_gives():
         lowercase=False,
     )
     reference = LogisticRegression(C=3, class_weight="balanced", solver="liblinear")
-    reference.fit(vectorizer.fit_transform(texts), np.array(labels) == "insult")
+    vectors, truth = vectorizer.fit_transform(texts), np.array(labels) == "insult"
+    clean, rude = MultinomialNB().fit(vectors > 0, truth).feature_log_prob_
+    scale = np.sqrt(np.abs(rude - clean))
+    reference.fit(vectors.multiply(scale), truth)
     unseen = ["zorrk padam", "", "nalla paatu மொக்கை"]
-    expected = reference.predict_proba(vectorizer.transform(unseen))
+    expected = reference.predict_proba(vectorizer.transform(unseen).multiply(scale))
     assert model(unseen)["label"].numpy() == pytest.approx(expected, abs=2e-3)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -61,6 +62,7 @@ class NgramModel(nn.Module):
             if len(set(truth)) < 2:
                 self.bias[column] = 10 if any(truth) else -10
                 continue
+            scale = _telling(vectors[known], np.array(truth))
             regression = LogisticRegression(
                 C=_INVERSE_PENALTY,
                 class_weight="balanced" if balance else None,
@@ -68,8 +70,8 @@ class NgramModel(nn.Module):
                 dual=True,
                 max_iter=1000,
                 random_state=0,
-            ).fit(vectors[known], truth)
-            self.weight[:, column] = torch.from_numpy(regression.coef_[0])
+            ).fit(vectors[known].multiply(scale), truth)
+            self.weight[:, column] = torch.from_numpy(regression.coef_[0] * scale)
             self.bias[column] = float(regression.intercept_[0])
 
     def _fit_vectors(self, texts: Sequence[str]) -> "csr_matrix":
@@ -82,3 +84,10 @@ class NgramModel(nn.Module):
         weighting = TfidfTransformer().fit(present)
         self.idf[:] = torch.from_numpy(weighting.idf_)
         return weighting.transform(present, copy=False)
+
+
+def _telling(vectors: "csr_matrix", truth: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The root of each n-gram's naive Bayes log-ratio. Scaled by it, telling ones shrink less."""
+    inside, outside = (1 + vectors[rows].getnnz(axis=0) for rows in (truth, ~truth))
+    scale: NDArray[np.float64] = np.abs(np.log(inside / outside * outside.sum() / inside.sum()))
+    return np.sqrt(scale)
