@@ -1,18 +1,23 @@
 """The explainers against stock `lime` and `captum`, and the latency of a single comment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import sub
 from statistics import fmean
 
 from benchmarks import predictors
 from benchmarks.contest import Bench, Contestant, Record, print_table, race, spread
 from benchmarks.labelling import Rounds
 from benchmarks.stock import StockCaptum, StockLime
+from offspan.corpora.tamil import OFFENSIVE
+from offspan.explain.decoders import PhraseDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.schema import Comment, Result
+from offspan.explain.protocols import WordScores
+from offspan.schema import Comment, Result, Span
 from offspan.scoring.intervals import mean_interval
 from offspan.scoring.spans import char_f1
+from offspan.text.words import split_words
 
 _TOKEN = partial(predictors.explain, method="token", all_spans=True)
 _FAST_IG = partial(predictors.explain_as, method="ig", explainer=IntegratedGradients().faster())
@@ -92,30 +97,51 @@ def _compare(
     records = race(bench, contestants, warm_up, rounds)
     comments, peer = [comment for part in rounds for comment in part], next(iter(records.values()))
 
-    def f1(record: Record) -> list[float]:
-        pairs = zip(record.answers, comments, strict=True)
-        return [100 * char_f1(r.spans_of(t), gold) for r, c in pairs for t, gold in c.spans.items()]
-
-    def row(name: str, record: Record) -> list[str]:
-        changes = [ours - theirs for ours, theirs in zip(f1(record), f1(peer), strict=True)]
+    def quality(record: Record, spans_of: Callable[[Result], Sequence[Span]]) -> str:
+        ours, theirs = (_f1(map(spans_of, each.answers), comments) for each in (record, peer))
+        changes = list(map(sub, ours, theirs))
         interval = mean_interval(changes)
-        against = [
-            spread(record.speedups(peer), "×"),
-            f"{fmean(changes):+.2f} ({interval.low:+.2f} to {interval.high:+.2f})",
-            _largest_difference(record.answers, peer.answers),
-        ]
-        rates = spread(record.rates(list(map(len, rounds))))
-        against = [""] * len(against) if record is peer else against
-        return [name, rates, f"{fmean(f1(record)):.1f}", *against, f"{record.megabytes:,.0f}"]
+        change = f": {fmean(changes):+.2f} ({interval.low:+.2f} to {interval.high:+.2f})"
+        return f"{fmean(ours):.1f}{'' if record is peer else change}"
 
+    everything = fmean(_f1(([Span(0, len(comment.text))] for comment in comments), comments))
     print_table(
-        f"**{title}** on {len(comments):,} span comments in all",
+        f"**{title}** on {len(comments):,} span comments in all, where marking everything has a "
+        f"character F1 of {everything:.1f}",
         [
-            *("", "Comments/s", "Character F1", "Faster by", "Change in F1 (95%)"),
+            *("", "Comments/s", "Faster by", "F1: change (95%)", "The same by `phrase`"),
             *("Largest change of a word score", "Peak MB"),
         ],
-        [row(name, record) for name, record in records.items()],
+        [
+            [
+                name,
+                spread(record.rates(list(map(len, rounds)))),
+                "" if record is peer else spread(record.speedups(peer), "×"),
+                quality(record, _own_spans),
+                quality(record, _phrases),
+                "" if record is peer else _largest_difference(record.answers, peer.answers),
+                f"{record.megabytes:,.0f}",
+            ]
+            for name, record in records.items()
+        ],
     )
+
+
+def _f1(found: Iterable[Sequence[Span]], comments: Sequence[Comment]) -> list[float]:
+    pairs = zip(found, comments, strict=True)
+    return [100 * char_f1(spans, comment.spans[OFFENSIVE.name]) for spans, comment in pairs]
+
+
+def _own_spans(result: Result) -> Sequence[Span]:
+    return result.spans_of(OFFENSIVE.name)
+
+
+def _phrases(result: Result) -> Sequence[Span]:
+    """A second check, since the paper's decoder keeps most words even of poor scores."""
+    if not result.words:  # the token head's spans are phrases already
+        return _own_spans(result)
+    scores = WordScores(tuple(word.scores[OFFENSIVE.name] for word in result.words))
+    return PhraseDecoder().decode(split_words(result.text), scores)
 
 
 def _largest_difference(ours: Sequence[Result], theirs: Sequence[Result]) -> str:

@@ -22,7 +22,8 @@ _MATRIX_SIDES = {"cpu": (512, 1024, 2048), "cuda": (2048, 4096, 8192)}
 def compare(bench: Bench, warm_up: Sequence[Comment], rounds: Rounds, precision: Precision) -> None:
     """Print the table of one precision."""
     search = {"search": partial(_best_batch_size, precision=precision)}
-    (batch_size,) = race(bench, search, warm_up[:8], [warm_up])["search"].answers
+    trial = rounds[0][: 4 * max(_BATCH_SIZES[bench.device])]
+    (batch_size,) = race(bench, search, warm_up[:8], [trial])["search"].answers
     bare, peer = "`label`, the encoder alone", f"`pipeline`, batch {batch_size}"
     contestants: dict[str, Contestant] = {
         "matrices": partial(_matrix_time, precision=precision),

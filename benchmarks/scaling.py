@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from offspan.corpora.sample import tamil_sample
 
 USUAL_ROWS = {"read": 100_000, "set_up": 100_000, "label": 2_000, "explain": 2_000}
+_FEW_ROWS = 50
 # All that `fit` does with a file before it loads a model.
 READ = """
 import pathlib, sys
@@ -68,15 +69,19 @@ def measure(rows: int, options: argparse.Namespace) -> tuple[float, float]:
 
 
 def more_rows(options: argparse.Namespace) -> None:
-    """Print the medians at both sizes, and their ratios."""
-    medians = []
-    for rows in (factor * (options.rows or USUAL_ROWS[options.job]) for factor in (1, 10)):
+    """Print the medians of start-up and of both sizes, and their ratios."""
+    medians, smaller = [], options.rows or USUAL_ROWS[options.job]
+    for rows in (_FEW_ROWS, smaller, 10 * smaller):
         runs = [measure(rows, options) for _ in range(options.runs)]
         seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
         print(f"{rows:>9,} rows: {seconds:6.1f} s, {megabytes:5.0f} MB", flush=True)
         medians.append((seconds, megabytes))
-    time_ratio, memory_ratio = (large / small for small, large in zip(*medians, strict=True))
-    print(f"Ten times the rows: {time_ratio:.2f} × the time, {memory_ratio:.2f} × the memory")
+    (start_up, _), (seconds, megabytes), (more_seconds, more_megabytes) = medians
+    print(
+        f"Ten times the rows: {more_seconds / seconds:.2f} × the time, or "
+        f"{(more_seconds - start_up) / (seconds - start_up):.2f} × without start-up, and "
+        f"{more_megabytes / megabytes:.2f} × the memory"
+    )
 
 
 def longer_comment(options: argparse.Namespace) -> None:

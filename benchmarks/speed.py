@@ -1,6 +1,7 @@
 """offspan against the tools that people use now, on the Tamil comments. It prints Markdown."""
 
 import argparse
+import os
 import platform
 import random
 from collections.abc import Callable, Sequence
@@ -31,6 +32,8 @@ _WARM_UP_COMMENTS = 128
 
 def main() -> None:
     """Run the chosen jobs, or all."""
+    # The transformers Trainer would take every GPU, and a batch on each.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     options = _options()
     bench = Bench(options.model, options.encoder, options.device, options.threads)
     splits = corpus_splits()

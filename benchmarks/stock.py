@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
 import torch
 from captum.attr import LayerIntegratedGradients
 from lime.lime_text import LimeTextExplainer
@@ -21,7 +20,7 @@ from offspan.models.classifier import Classifier, EncoderClassifier
 from offspan.models.tokenizer import Passage
 from offspan.schema import Task
 
-LIME_BATCH = 64
+_LIME_BATCH = {"cpu": 64, "cuda": 1024}
 
 
 class StockModel(PreTrainedModel):  # type: ignore[no-untyped-call]
@@ -98,12 +97,13 @@ class StockLime(StockExplainer):
 
     @torch.inference_mode()
     def _probabilities(self, texts: list[str]) -> Floats:
-        order = np.argsort([len(ids) for ids in self.model.tokenizer(texts).input_ids])
-        answers = np.empty((len(texts), 1))
-        for rows in np.split(order, range(LIME_BATCH, len(order), LIME_BATCH)):
-            batch = self.model.encode([texts[row] for row in rows])
-            answers[rows] = self.model.abuse(batch.input_ids, batch.attention_mask).cpu().numpy()
-        return answers
+        encoded = self.model.encode(texts)
+        ids, mask = encoded.input_ids, encoded.attention_mask
+        lengths, answers = mask.sum(dim=1), torch.empty(len(texts), 1, device=ids.device)
+        for rows in lengths.argsort().split(_LIME_BATCH[ids.device.type]):
+            width = lengths[rows[-1]]
+            answers[rows] = self.model.abuse(ids[rows, :width], mask[rows, :width])
+        return answers.cpu().double().numpy()
 
 
 class StockCaptum(StockExplainer):

@@ -5,6 +5,7 @@ import logging
 import random
 import time
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 import transformers
+from scipy.stats import entropy
 from torch.nn import functional
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
@@ -27,6 +29,7 @@ from offspan.models.inference import score_rows
 from offspan.schema import Comment
 
 BATCH, MAX_TOKENS, RATE, DECAY, WARMUP, CLIP = 32, 150, 1e-4, 0.1, 0.1, 1.0
+_OURS = "offspan, `train_embeddings: used`"
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,7 @@ def stock(bench: Bench, fit: Fit, grouped: bool = False, padding: str = "longest
 def compare(bench: Bench, rounds: int, rows: int) -> None:
     """Print the table. Each round has its own seed, which gives the noise of the loss."""
     contestants: dict[str, Contestant] = {
-        "offspan": ours,
+        _OURS: ours,
         "`Trainer`, dynamic padding": stock,
         "`Trainer`, grouped by length": partial(stock, grouped=True),
         f"`Trainer`, padded to {MAX_TOKENS}": partial(stock, padding="max_length"),
@@ -143,13 +146,14 @@ def compare(bench: Bench, rounds: int, rows: int) -> None:
     fits = [Fit(rows, seed) for seed in range(1, rounds + 1)]
     records = race(bench, contestants, Fit(BATCH, 0), fits)
     print_table(
-        f"**Training** on {rows:,} rows a round, batch {BATCH}, {best_precision(bench.device)}",
+        f"**Training** on {rows:,} rows a round, batch {BATCH}, {best_precision(bench.device)}. "
+        f"Knowing only how common each label is gives a loss of {_prior_loss(fits[0]):.3f}",
         ["", "Comments/s", "offspan is faster by", "Validation loss ± SD", "Peak MB"],
         [
             [
                 name,
                 spread(record.rates([rows] * rounds)),
-                "" if name == "offspan" else spread(records["offspan"].speedups(record), "×"),
+                "" if name == _OURS else spread(records[_OURS].speedups(record), "×"),
                 f"{fmean(record.answers):.3f} ± {stdev(record.answers):.3f}",
                 f"{record.megabytes:,.0f}",
             ]
@@ -181,10 +185,19 @@ def _new(bench: Bench, fit: Fit) -> tuple[SingleLabelModule, BaselineDataModule]
 def _lap(
     bench: Bench, clock: _Clock, module: SingleLabelModule, data: BaselineDataModule, fit: Fit
 ) -> Lap:
-    """The time, with the trained model's loss on half as many validation rows."""
+    """The time, with the trained model's loss on validation rows."""
     classifier, (task,) = module.classifier.to(bench.device).eval(), data.tasks
-    comments = data.comments("val")[: 1 + fit.rows // 2]
+    comments = _held_out(data, fit)
     rows = [passage.ids for passage in classifier.tokenizer.passages(c.text for c in comments)]
     logits = score_rows(classifier, rows, lambda batch: classifier(batch)[task.name])
     gold = torch.tensor([task.labels.index(comment.labels[task.name]) for comment in comments])
     return Lap(clock.times[-1] - clock.times[0], [functional.cross_entropy(logits, gold).item()])
+
+
+def _held_out(data: BaselineDataModule, fit: Fit) -> Sequence[Comment]:
+    return data.comments("val")[: 1 + fit.rows // 2]
+
+
+def _prior_loss(fit: Fit) -> float:
+    counts = Counter(tuple(comment.labels.values()) for comment in _held_out(_Rows(fit), fit))
+    return float(entropy(list(counts.values())))

@@ -27,7 +27,8 @@ class IntegratedGradients:
         steps: Points on the path from the baseline.
         merge: How a multilabel model's three attributions become one.
         tolerance: Add points where the probability changes most, and stop before `steps` once the
-            completeness error is at most this share of the change. Without it, captum takes all.
+            completeness error is at most this share of all its rises and falls on the path.
+            Without it, captum takes all the steps.
     """
 
     steps: int = 50
@@ -48,7 +49,10 @@ class IntegratedGradients:
     def explain(
         self, classifier: Classifier, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
-        attributed = self._attribute_all(classifier, passages, task)
+        if self.tolerance is None:
+            attributed = [self.attribute(classifier, passage, task) for passage in passages]
+        else:
+            attributed = self._attribute_all(classifier, passages, task)
         return [self._word_scores(p, *each) for p, each in zip(passages, attributed, strict=True)]
 
     def attribute(

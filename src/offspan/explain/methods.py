@@ -205,6 +205,4 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    fast = {"ig": asdict(IntegratedGradients().faster()), "lime": asdict(Lime().faster())}
-    by_name = {name: (Part(name, fast.get(name, {})), decoder) for name in EXPLAINERS}
-    return Methods(by_name, "ig").without(TOKEN)
+    return Methods({name: (Part(name), decoder) for name in EXPLAINERS}, "ig").without(TOKEN)

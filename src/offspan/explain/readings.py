@@ -66,15 +66,13 @@ class Reading:
         windows = sorted((w for w in self.windows if w.passage), key=lambda w: w.rank(task))
         if not any(window.is_sentence for window in windows):
             return [window for window in windows if every_word or window.is_flagged(task)]
-        rude = {
-            word
-            for w in windows
-            if w.is_sentence and w.is_flagged(task)
-            for word in w.passage.words
+        in_a_rude_sentence = {
+            word: w.is_flagged(task) for w in windows if w.is_sentence for word in w.passage.words
         }
 
         def adds_to_the_sentences(window: Window) -> bool:
-            return 2 * len(rude.intersection(window.passage.words)) <= len(window.passage)
+            verdicts = [in_a_rude_sentence.get(word) for word in window.passage.words]
+            return None in verdicts or 2 * verdicts.count(True) <= len(verdicts)
 
         chosen = {
             w.passage
