@@ -14,6 +14,8 @@ data:
     epoch_rows: 12000
 trainer:
   max_epochs: 3 # with more, the token head learns comments by heart
+checkpoints:
+  settle: 1.0 # keep the last: label scores say nothing of how far the token head has come
 spans:
   methods: [token]
   ig: {tolerance: 0.1}
