@@ -115,6 +115,9 @@ def trained(encoder, tmp_path_factory):
             "spans.test_count": None if "xlmr" in config else 5,
             "spans.decoder.threshold": 0.4,
         }
+        if "xlmr_baseline" in config:
+            # Harder training gives a step function, which IG's few points cannot integrate.
+            settings |= {"model.learning_rate": 2e-3, "trainer.max_epochs": 10}
         if "xlmr_multilabel" in config:
             settings |= {"trainer.max_epochs": 5}
         offspan(*short_fit(config, encoder(), folder, settings))

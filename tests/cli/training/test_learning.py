@@ -30,6 +30,10 @@ def test_training_learns_and_both_explainers_rank_the_planted_word_first(
         assert scores[f"{stage}/char_f1/{method}/lexicon"] == 1
 
 
+def test_the_attributions_of_a_trained_model_add_up_to_its_change_in_probability(trained):
+    assert metrics(trained("xlmr_baseline"))["val/completeness_error/ig"] < 0.05
+
+
 @pytest.mark.parametrize("config", ["comma_multi_attention", "comma_multi_mean"])
 def test_each_head_learns_its_own_word_and_its_spans_find_it(trained, config):
     scores, model = metrics(trained(config)), load(trained(config) / "model")
