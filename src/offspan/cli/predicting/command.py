@@ -41,8 +41,13 @@ def run(options: argparse.Namespace, work: Work, with_spans: bool) -> None:
         options.model, options.device, options.threshold, options.allow, clean, options.precision
     )
     work(model, [])  # refuses an unknown method, however few rows there are
+    from offspan.cli.predicting.kernels import steady_memory  # imports torch
+
     failures = _Failures()
-    with _progress(shown=not delivery.goes_to_the_terminal) as progress:
+    with (
+        steady_memory(options.precision),
+        _progress(shown=not delivery.goes_to_the_terminal) as progress,
+    ):
         bar = progress.add_task("", total=len(given) if isinstance(given, Sized) else None)
 
         def outcomes() -> Iterator[Outcome]:
