@@ -3,16 +3,16 @@ import sys
 from functools import cache
 
 import pytest
-import torch
 from hypothesis import settings
 
-from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 from tests.support.commands import ROOT, offspan, short_fit
-from tests.support.encoders import save_encoder
 from tests.support.recipes import fit_recipe
 from tests.support.toy import write_toy_corpora
+
+# torch takes seconds to import, so only the fixtures that need it do. It reads this variable then.
+os.environ["OMP_NUM_THREADS"] = "1"  # tiny models gain nothing from more
 
 settings.register_profile("offspan", derandomize=True, deadline=None, database=None)
 settings.load_profile("offspan")
@@ -34,8 +34,11 @@ def pytest_runtest_setup(item):
         pytest.skip("needs --slow")
     if item.get_closest_marker("corpora") and not _REAL_CORPORA:
         pytest.skip("needs OFFSPAN_DATA")
-    if (gpus := item.get_closest_marker("gpu")) and torch.cuda.device_count() < gpus.args[0]:
-        pytest.skip(f"needs {gpus.args[0]} CUDA GPUs")
+    if gpus := item.get_closest_marker("gpu"):
+        import torch
+
+        if torch.cuda.device_count() < gpus.args[0]:
+            pytest.skip(f"needs {gpus.args[0]} CUDA GPUs")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,14 +46,12 @@ def toy_data(tmp_path_factory):
     """The toy corpora, in surroundings that neither use nor touch the user's own."""
     folder, home = tmp_path_factory.mktemp("toy"), tmp_path_factory.mktemp("wandb")
     write_toy_corpora(folder)
-    torch.set_num_threads(1)  # tiny models gain nothing from more
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
             patch.delenv(name)
         for name in ("CACHE", "CONFIG", "DATA"):
             patch.setenv(f"WANDB_{name}_DIR", str(home))
         patch.setenv("OFFSPAN_DATA", str(folder))
-        patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("PYTHONPATH", str(ROOT))
         # Gloo hangs where the host name does not resolve.
@@ -70,6 +71,7 @@ def _own_folder(request, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """Gives the folder of a family's tiny encoder."""
+    from tests.support.encoders import save_encoder
 
     @cache
     def folder(family="xlmr", dropout=0.1):
@@ -81,6 +83,9 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def untrained(encoder):
     """Gives a classifier with random weights, for one task."""
+    import torch
+
+    from offspan.models.classifier import Architecture, EncoderClassifier
 
     @cache
     def classifier(family="xlmr", head="softmax", pooler="mean", max_tokens=32):

@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-import torch
-from safetensors.torch import load_file
 
 from offspan.cli.main import main
 
@@ -108,10 +106,14 @@ def scores(run_dir):
 
 
 def checkpoint(run_dir, name="last"):
+    import torch
+
     return torch.load(run_dir / "checkpoints" / f"{name}.ckpt", weights_only=True)
 
 
 def exported(run_dir):
+    from safetensors.torch import load_file
+
     files = sorted((run_dir / "model").glob("*.safetensors"))
     return {name: tensor for file in files for name, tensor in load_file(file).items()}
 
