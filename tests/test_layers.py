@@ -13,6 +13,7 @@ LAYERS = [
     {"errors", "configs"},
     {"schema", "plugins"},
     {"text"},
+    {"tables"},
     {"scoring"},
     {"corpora", "output"},
     {"models"},

@@ -7,10 +7,10 @@ import pytest
 from offspan.cli.score import main
 from offspan.corpora import comma, tamil
 from offspan.corpora.sources import corpus_file
-from offspan.corpora.tables import contents
 from offspan.errors import OffspanError
 from offspan.output.spreadsheet import write_spreadsheet
 from offspan.schema import FoundSpan, InputRow, Result
+from offspan.tables import contents
 
 CLEAN = {"aggression": "NAG", "gender": "NGEN", "communal": "NCOM"}
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import read_input
-from offspan.corpora.tables.records import MAX_LINE_CHARACTERS
 from offspan.errors import OffspanError
 from offspan.output.spreadsheet import write_csv
+from offspan.tables.records import MAX_LINE_CHARACTERS
 from offspan.text.limits import MAX_COMMENT_CHARACTERS
 from tests.support.tables import FORMATS, write_table
 

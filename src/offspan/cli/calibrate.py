@@ -15,7 +15,6 @@ from offspan.cli import table_options
 from offspan.corpora.own.files import OwnFiles
 from offspan.corpora.own.report import Report
 from offspan.corpora.own.span_reading import read_spans
-from offspan.corpora.tables import fold_name
 from offspan.corpora.tamil import OFFENSIVE
 from offspan.corpora.tamil_splits import validation_lot
 from offspan.errors import listing, require
@@ -24,6 +23,7 @@ from offspan.schema import Comment, Span, Task
 from offspan.scoring.baselines import mark_everything
 from offspan.scoring.intervals import mean_interval
 from offspan.scoring.spans import char_f1, mean_measures, span_measures
+from offspan.tables import fold_name
 from offspan.text.fingerprints import fingerprint
 
 if TYPE_CHECKING:

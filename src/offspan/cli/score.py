@@ -13,11 +13,11 @@ from offspan.corpora.columns import Column, CommentTable, Layout
 from offspan.corpora.scored.files import read_scored_file
 from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.spans import pair_spans, wants_spans
-from offspan.corpora.tables import fold_name
 from offspan.errors import require
 from offspan.output.terminal import messages
 from offspan.schema import Task
 from offspan.scoring.intervals import RESAMPLES
+from offspan.tables import fold_name
 
 # Below these, a bootstrap interval is too narrow to trust.
 _ENOUGH_COMMENTS = 30

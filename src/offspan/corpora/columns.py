@@ -8,10 +8,10 @@ from functools import lru_cache
 import regex
 
 from offspan.corpora.labels import is_usually_clean, tidy_label
-from offspan.corpora.tables import Table, fold_name
-from offspan.corpora.tables.records import LABEL_PREFIX
-from offspan.corpora.tables.table import PREDICTED_PREFIX
 from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.tables import Table, fold_name
+from offspan.tables.records import LABEL_PREFIX
+from offspan.tables.table import PREDICTED_PREFIX
 
 Column = int | str
 """A name, or a number from 1."""

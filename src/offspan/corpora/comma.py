@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from offspan.corpora.sources import corpus_file
-from offspan.corpora.tables import RowError, Table, read_table
 from offspan.errors import OffspanError
 from offspan.schema import Comment, Task
+from offspan.tables import RowError, Table, read_table
 
 Language = Literal["meitei", "bangla", "hindi", "multi"]
 

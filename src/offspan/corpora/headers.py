@@ -14,9 +14,9 @@ from offspan.corpora.columns import (
     no_text_column,
     usual_columns,
 )
-from offspan.corpora.tables import Table, TableFile, fold_name
-from offspan.corpora.tables.headings import Heading
 from offspan.errors import excerpt, require
+from offspan.tables import Table, TableFile, fold_name
+from offspan.tables.headings import Heading
 
 _OTHER_NAMES = (*LABEL_NAMES, *SPAN_NAMES, *ID_NAMES)
 _ROWS_THAT_PROVE_A_TABLE = 3

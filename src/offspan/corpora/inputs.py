@@ -12,18 +12,18 @@ from typing import TextIO
 
 from offspan.corpora.columns import CommentTable, Layout, no_text_column
 from offspan.corpora.headers import find_comments, names_a_text
-from offspan.corpora.tables import Row, RowError, Table, TableFile, open_table_file
-from offspan.corpora.tables.contents import MAX_FILE_BYTES, check_size, unreadable
-from offspan.corpora.tables.reading import JSON_OBJECT, delimited_file, parse_table_file
-from offspan.corpora.tables.records import (
+from offspan.errors import OffspanError
+from offspan.schema import InputRow
+from offspan.tables import Row, RowError, Table, TableFile, open_table_file
+from offspan.tables.contents import MAX_FILE_BYTES, check_size, unreadable
+from offspan.tables.reading import JSON_OBJECT, delimited_file, parse_table_file
+from offspan.tables.records import (
     MAX_LINE_CHARACTERS,
     NOT_UTF_8,
     SURROGATE,
     parse_record,
     record_cells,
 )
-from offspan.errors import OffspanError
-from offspan.schema import InputRow
 from offspan.text.limits import text_problem
 
 _STANDARD_INPUT = "standard input"

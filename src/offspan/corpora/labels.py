@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from offspan.corpora.tables import fold_name
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Task
+from offspan.tables import fold_name
 
 Renames = Mapping[str, str | None]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import regex
 
-from offspan.corpora.tables.contents import decode_lines, read_whole_file
 from offspan.errors import require
 from offspan.schema import Comment, Span
+from offspan.tables.contents import decode_lines, read_whole_file
 from offspan.text.offsets import clip_spans, words_inside
 from offspan.text.words import split_words
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from offspan.corpora.tables import read_table
 from offspan.errors import OffspanError
+from offspan.tables import read_table
 
 DATA_VARIABLE = "OFFSPAN_DATA"
 

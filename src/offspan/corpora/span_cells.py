@@ -5,9 +5,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from offspan.corpora.tables import fold_name
 from offspan.errors import OffspanError, excerpt, require
 from offspan.schema import Span
+from offspan.tables import fold_name
 from offspan.text.offsets import from_utf16, merge_spans
 
 _FORMS = 'Write offsets like [4, 5, 6], pairs like [[4, 7]], [{"start": 4, "end": 7}], or [].'

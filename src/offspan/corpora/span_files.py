@@ -7,10 +7,10 @@ from pathlib import Path
 from offspan.corpora.columns import SPAN_NAMES, CommentTable, Layout, usual_columns
 from offspan.corpora.headers import read_comment_table
 from offspan.corpora.span_cells import lists_spans, names_task, parse_spans
-from offspan.corpora.tables import RowError, open_table_file
-from offspan.corpora.tables.records import UNANNOTATED
 from offspan.errors import OffspanError, listing, require
 from offspan.schema import Comment
+from offspan.tables import RowError, open_table_file
+from offspan.tables.records import UNANNOTATED
 
 _CELLS_TO_JUDGE_BY = 50
 

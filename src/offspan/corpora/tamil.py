@@ -5,8 +5,8 @@ from typing import Literal
 
 from offspan.corpora.sources import corpus_file
 from offspan.corpora.span_files import read_span_file
-from offspan.corpora.tables import RowError, Table, fold_name, open_table_file, read_table
 from offspan.schema import Comment, Task
+from offspan.tables import RowError, Table, fold_name, open_table_file, read_table
 
 OFFENSIVE = Task("offensive", ("NOT", "OFF"), clean=("NOT",))
 

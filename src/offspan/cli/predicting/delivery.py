@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from offspan.corpora.tables.reading import workbook_of
 from offspan.errors import require
 from offspan.output.files import replacing_text
 from offspan.output.jsonl import write_outcomes
@@ -18,6 +17,7 @@ from offspan.output.spreadsheet import write_spreadsheet
 from offspan.output.submissions import write_semeval_lines
 from offspan.output.terminal import print_highlighted
 from offspan.schema import Offsets, Outcome, Task
+from offspan.tables.reading import workbook_of
 
 FORMATS = ("jsonl", "text", "csv", "tsv", "html", "semeval")
 

@@ -12,9 +12,9 @@ from offspan.corpora.labels import tidy_label
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.report import Report
 from offspan.corpora.span_files import holds_spans
-from offspan.corpora.tables import RowError, fold_name, open_table_file
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Comment, Task
+from offspan.tables import RowError, fold_name, open_table_file
 
 MAX_LABELS = 100
 

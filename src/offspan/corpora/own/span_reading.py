@@ -8,9 +8,9 @@ from offspan.corpora.headers import read_comment_table
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.report import Report
 from offspan.corpora.span_files import find_spans, span_comments
-from offspan.corpora.tables import RowError, fold_name, open_table_file
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
+from offspan.tables import RowError, fold_name, open_table_file
 
 MAX_OVERSHOOT = 5
 """Published corpora have spans that end a few characters past the text."""

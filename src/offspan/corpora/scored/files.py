@@ -14,9 +14,9 @@ from offspan.corpora.columns import (
 )
 from offspan.corpora.headers import find_comments
 from offspan.corpora.span_cells import lists_spans
-from offspan.corpora.tables import RowError, Table, TableFile, fold_name, open_table_file
-from offspan.corpora.tables.table import PREDICTED_PREFIX
 from offspan.errors import require
+from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
+from offspan.tables.table import PREDICTED_PREFIX
 
 _ONE_EACH = "Give one prediction for each gold row, in the same order."
 

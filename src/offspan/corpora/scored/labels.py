@@ -17,10 +17,10 @@ from offspan.corpora.scored.files import (
     has_text,
     refuse_errors,
 )
-from offspan.corpora.tables import RowError, fold_name
-from offspan.corpora.tables.table import PREDICTED_PREFIX
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
+from offspan.tables import RowError, fold_name
+from offspan.tables.table import PREDICTED_PREFIX
 
 Labels = Mapping[str, str]
 

@@ -10,9 +10,9 @@ from offspan.corpora.columns import (
 )
 from offspan.corpora.scored.files import check_rows, check_same, has_text
 from offspan.corpora.span_files import span_columns, span_comments
-from offspan.corpora.tables import Row
 from offspan.errors import require
 from offspan.schema import FOUND_SPANS, Span
+from offspan.tables import Row
 from offspan.text.offsets import from_utf16
 
 _ANY_TASK = "any"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from offspan.corpora.tables.table import PREDICTED_PREFIX, Grid, Row, Table, fold_name
+from offspan.tables.table import PREDICTED_PREFIX, Grid, Row, Table, fold_name
 from offspan.text.formulas import unguard
 
 

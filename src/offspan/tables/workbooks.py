@@ -10,10 +10,10 @@ from itertools import islice
 from typing import Any
 from zipfile import BadZipFile
 
-from offspan.corpora.tables.cells import cell_text
-from offspan.corpora.tables.contents import check_unpacked
-from offspan.corpora.tables.table import ROWS_IN_A_PREVIEW, Row, fold_name
 from offspan.errors import OffspanError, excerpt, first_line, listing, require
+from offspan.tables.cells import cell_text
+from offspan.tables.contents import check_unpacked
+from offspan.tables.table import ROWS_IN_A_PREVIEW, Row, fold_name
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, SyntaxError, LookupError, ValueError)
 

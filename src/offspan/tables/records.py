@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from offspan.corpora.tables.cells import cell_text
-from offspan.corpora.tables.contents import check_unpacked
-from offspan.corpora.tables.table import Row, RowError, Table, fold_name
+from offspan.tables.cells import cell_text
+from offspan.tables.contents import check_unpacked
+from offspan.tables.table import Row, RowError, Table, fold_name
 
 MAX_LINE_CHARACTERS = 10_000_000
 LABEL_PREFIX = "labels."

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from offspan.corpora.tables import contents, open_table_file, read_table
-from offspan.corpora.tables.reading import parse_table_file
 from offspan.errors import OffspanError
+from offspan.tables import contents, open_table_file, read_table
+from offspan.tables.reading import parse_table_file
 
 HEADER = ("text", "label")
 CLEAN = "text\tlabel\n café, “da” \tNA\n007\tnull\n"

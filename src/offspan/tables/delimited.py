@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from offspan.corpora.tables.table import ROWS_IN_A_PREVIEW, Row
+from offspan.tables.table import ROWS_IN_A_PREVIEW, Row
 
 SEPARATORS = "\t;,|"
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offspan.corpora.tables import contents, read_table
 from offspan.errors import OffspanError
+from offspan.tables import contents, read_table
 from tests.support.tables import FORMATS, write_table, write_workbook
 
 HEADER = ("id", "text", "label")

@@ -10,19 +10,19 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
-from offspan.corpora.tables.contents import (
+from offspan.errors import OffspanError, listing, require
+from offspan.tables.contents import (
     check_size,
     check_unpacked,
     decode_lines,
     read_whole_file,
 )
-from offspan.corpora.tables.delimited import SEPARATORS, DelimitedGrid
-from offspan.corpora.tables.headings import Heading, headings
-from offspan.corpora.tables.parquet import read_parquet
-from offspan.corpora.tables.records import parse_lines, parse_list, record_table
-from offspan.corpora.tables.table import Grid, Row, Table, fold_name
-from offspan.corpora.tables.workbooks import read_sheets
-from offspan.errors import OffspanError, listing, require
+from offspan.tables.delimited import SEPARATORS, DelimitedGrid
+from offspan.tables.headings import Heading, headings
+from offspan.tables.parquet import read_parquet
+from offspan.tables.records import parse_lines, parse_list, record_table
+from offspan.tables.table import Grid, Row, Table, fold_name
+from offspan.tables.workbooks import read_sheets
 
 JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from offspan.corpora.tables.contents import check_unpacked
-from offspan.corpora.tables.records import Record, record_table
-from offspan.corpora.tables.table import Table
 from offspan.errors import OffspanError, first_line
+from offspan.tables.contents import check_unpacked
+from offspan.tables.records import Record, record_table
+from offspan.tables.table import Table
 
 _ROWS_AT_ONCE = 1024
 

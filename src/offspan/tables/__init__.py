@@ -1,6 +1,6 @@
 """The one reader of tables: CSV, TSV, JSON, XLSX and Parquet, with every cell as a string."""
 
-from offspan.corpora.tables.reading import TableFile, open_table_file, read_table
-from offspan.corpora.tables.table import Row, RowError, Table, fold_name
+from offspan.tables.reading import TableFile, open_table_file, read_table
+from offspan.tables.table import Row, RowError, Table, fold_name
 
 __all__ = ["Row", "RowError", "Table", "TableFile", "fold_name", "open_table_file", "read_table"]
