@@ -37,29 +37,29 @@ class TrainingOrder:
         return -(-self.epoch_rows // self.batch_size)
 
     def batches(self, epoch: int) -> list[Rows]:
-        chance = np.random.default_rng([self.seed, epoch, 0])
-        rows = self._next_rows(epoch) if self.shares is None else self._draw(self.shares, chance)
+        rng = np.random.default_rng([self.seed, epoch, 0])
+        rows = self._next_rows(epoch) if self.shares is None else self._draw(self.shares, rng)
         batches = [
             group[batch]
             for group in _cut(rows, self.batch_size * _BATCHES_SORTED_TOGETHER)
             for batch in batches_by_length(self.lengths[group], self.batch_size)
         ]
-        return [batches[index] for index in chance.permutation(len(batches))]
+        return [batches[index] for index in rng.permutation(len(batches))]
 
     def _next_rows(self, epoch: int) -> Rows:
         total = len(self.lengths)
-        lap, start = divmod(epoch * self.epoch_rows, total)
-        numbers = range(lap, lap + 1 + (start + self.epoch_rows) // total)
-        laps = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in numbers]
-        return np.concatenate(laps)[start : start + self.epoch_rows]
+        first_pass, start = divmod(epoch * self.epoch_rows, total)
+        numbers = range(first_pass, first_pass + 1 + (start + self.epoch_rows) // total)
+        passes = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in numbers]
+        return np.concatenate(passes)[start : start + self.epoch_rows]
 
-    def _draw(self, shares: NDArray[np.float64], chance: np.random.Generator) -> Rows:
+    def _draw(self, shares: NDArray[np.float64], rng: np.random.Generator) -> Rows:
         # Evenly spaced draws give each row its expected count to within one, so fewer rows go
         # unseen than with independent draws.
-        order = chance.permutation(len(shares))
-        points = (np.arange(self.epoch_rows) + chance.random()) / self.epoch_rows
+        order = rng.permutation(len(shares))
+        points = (np.arange(self.epoch_rows) + rng.random()) / self.epoch_rows
         edges = np.cumsum(shares[order])
-        return chance.permutation(order[np.searchsorted(edges[:-1], points * edges[-1], "right")])
+        return rng.permutation(order[np.searchsorted(edges[:-1], points * edges[-1], "right")])
 
 
 def batches_by_length(lengths: Rows, batch_size: int) -> list[Rows]:
@@ -70,9 +70,9 @@ def batches_by_length(lengths: Rows, batch_size: int) -> list[Rows]:
 def training_shares(
     comments: Sequence[Comment], tasks: Sequence[Task], balance: bool
 ) -> NDArray[np.float64] | None:
-    """Each comment's chance in a draw, or `None` if all are equal.
+    """Each comment's probability in a draw, or `None` if all are equal.
 
-    Rows that are there for their spans alone are few, so they come more often, up to every other.
+    Rows that have spans but no labels are few, so they are drawn more often, up to half the time.
     """
     for_spans = np.array([bool(comment.spans) and not comment.labels for comment in comments])
     if not for_spans.any():
@@ -84,9 +84,9 @@ def training_shares(
 
 
 def class_uniform_shares(comments: Sequence[Comment], tasks: Sequence[Task]) -> NDArray[np.float64]:
-    """Each comment's chance if a draw picks a task, then one of its labels, then a comment.
+    """Each comment's probability if a draw picks a task, one of its labels, then a comment.
 
-    A very rare label gets less than its turn, or its few comments would be learnt by heart.
+    A very rare label is drawn less often than that, or the model would memorise its few comments.
     """
     shares = np.zeros(len(comments))
     for task in tasks:

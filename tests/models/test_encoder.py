@@ -2,11 +2,13 @@ import json
 import shutil
 
 import pytest
+import sentencepiece
 import torch
 from safetensors.torch import save_file
 
 from offspan.errors import OffspanError
 from offspan.models.encoder import load_encoder
+from tests.support.toy import VOCABULARY
 
 
 @pytest.fixture
@@ -39,3 +41,25 @@ def test_code_in_the_folder_is_not_run(folder, tmp_path):
     with pytest.raises(OffspanError, match="Cannot load the encoder"):
         load_encoder(str(folder))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+@pytest.mark.parametrize("kernel", ["kernels-community/flash-attn2", "flash_attention_2"])
+def test_a_kernel_that_the_config_names_is_not_fetched(folder, key, kernel):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {key: kernel}))
+    assert load_encoder(str(folder))[0].config._attn_implementation == "sdpa"
+
+
+def test_a_tokenizer_that_has_only_a_sentencepiece_model_loads(folder):
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(VOCABULARY),
+        model_prefix=folder / "spm",
+        model_type="word",
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "DebertaV2Tokenizer"}')
+    assert load_encoder(str(folder))[1].tokenize("zork") == ["▁zork"]

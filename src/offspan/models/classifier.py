@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from offspan.errors import require
 from offspan.models.batches import TokenBatch
 from offspan.models.embeddings import PartlyTrainedEmbedding
-from offspan.models.encoder import load_encoder, longest_input
+from offspan.models.encoder import checkpoint_activations, load_encoder, longest_input
 from offspan.models.heads import HEADS, Head
 from offspan.models.ngrams import NgramModel
 from offspan.models.poolers import new_pooler
@@ -145,8 +145,4 @@ class EncoderClassifier(nn.Module):
 
     def checkpoint_gradients(self) -> None:
         """Recompute the encoder's activations in the backward pass instead of keeping them."""
-        require(
-            self.encoder.supports_gradient_checkpointing,
-            "This encoder has no gradient checkpointing. Turn --model.gradient_checkpointing off.",
-        )
-        self.encoder.activation_checkpointing_enable({"use_reentrant": False})
+        checkpoint_activations(self.encoder)

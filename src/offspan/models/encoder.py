@@ -1,5 +1,6 @@
 """Loading a Hugging Face encoder and its tokenizer, without running any code of theirs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pickle import UnpicklingError
@@ -12,6 +13,14 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTo
 from transformers.utils import logging
 
 from offspan.errors import OffspanError, first_line, require
+
+_NO_DOWNLOADED_CODE = {
+    "trust_remote_code": False,
+    # On a GPU, every train() and eval() would otherwise fetch native kernels from the hub.
+    "use_kernels": False,
+    # A model's config may name a kernel on the hub as its attention. None means the default.
+    "attn_implementation": None,
+}
 
 
 class LoadError(OffspanError):
@@ -31,10 +40,12 @@ def load_pretrained(
     auto: Any, name: str, kind: str
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """What one of transformers' `AutoModel` classes loads, if it is whole, and its tokenizer."""
+    # For a model without safetensors, transformers would ask a service on the hub to convert it.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with quiet_transformers():
             model, report = auto.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+                name, dtype=torch.float32, output_loading_info=True, **_NO_DOWNLOADED_CODE
             )
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (
@@ -71,6 +82,19 @@ def longest_input(encoder: nn.Module) -> int | None:
     # RoBERTa's positions start after the padding id.
     first: int = getattr(getattr(encoder, "embeddings", None), "padding_idx", -1) + 1
     return None if positions is None else positions - first
+
+
+def checkpoint_activations(encoder: PreTrainedModel) -> None:
+    """Recompute the encoder's activations in the backward pass instead of keeping them."""
+    require(
+        encoder.supports_gradient_checkpointing,
+        "This encoder has no gradient checkpointing. Turn --model.gradient_checkpointing off.",
+    )
+    # transformers renamed this method, and its later versions warn about the old name.
+    enable = getattr(
+        encoder, "activation_checkpointing_enable", encoder.gradient_checkpointing_enable
+    )
+    enable({"use_reentrant": False})
 
 
 @contextmanager

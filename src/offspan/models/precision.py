@@ -1,4 +1,4 @@
-"""Where bfloat16 pays."""
+"""Deciding whether to compute in bfloat16."""
 
 from typing import Literal, get_args
 
@@ -13,12 +13,15 @@ def has_bfloat16(device: str) -> bool:
     """Whether a type of device has it natively. Emulated, it is far slower than float32."""
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    features = torch.cpu.get_capabilities()
-    return device == "cpu" and any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    if device != "cpu":
+        return False
+    if not hasattr(torch.cpu, "get_capabilities"):  # torch 2.10 has only a private function
+        return torch.cpu._is_avx512_bf16_supported()
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def uses_bfloat16(precision: Precision, device: str) -> bool:
-    """What a setting comes to on a type of device."""
+    """Whether a precision setting means bfloat16 on a type of device."""
     require(
         precision in get_args(Precision),
         f"There is no precision {precision!r}. Choose from {', '.join(get_args(Precision))}.",

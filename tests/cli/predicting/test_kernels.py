@@ -6,7 +6,7 @@ from offspan.cli.predicting.kernels import steady_memory
 from tests.support.commands import offspan
 
 pytestmark = pytest.mark.skipif(
-    not (torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get("avx2")),
+    not (torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()),
     reason="needs oneDNN on x86",
 )
 TEXT = "semma padam zork bro"

@@ -9,7 +9,7 @@ from offspan.cli.training.trainer import Trainer, best_precision
     [({"avx2": True}, "32-true"), ({"avx512_bf16": True}, "bf16-mixed")],
 )
 def test_a_cpu_trains_in_bf16_only_where_it_is_native(monkeypatch, features, precision):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features, raising=False)
     assert best_precision("cpu") == precision
 
 

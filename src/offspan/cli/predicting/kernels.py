@@ -15,7 +15,8 @@ def steady_memory(precision: Precision) -> Iterator[None]:
     It keeps a kernel for each batch shape, and those splinter the heap. The switch is the whole
     process's, so a command may turn it, and a `Predictor` may not.
     """
-    needed = uses_bfloat16(precision, "cpu") or not torch.cpu.get_capabilities().get("avx2")
+    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    needed = uses_bfloat16(precision, "cpu") or not is_x86
     before = torch.backends.mkldnn.enabled
     torch.backends.mkldnn.enabled = before and needed  # type: ignore[assignment]
     try:
