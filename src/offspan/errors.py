@@ -1,5 +1,6 @@
 """The error that stands for a problem which the user can fix."""
 
+import logging
 from collections.abc import Iterable
 
 _EXCERPT, _NAME, _NAMES = 40, 100, 12
@@ -13,6 +14,11 @@ def require(condition: bool, message: str) -> None:
     """Raise an `OffspanError` unless a setting or an input meets the condition."""
     if not condition:
         raise OffspanError(message)
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that was skipped or assumed, through the `offspan` logger."""
+    logging.getLogger("offspan").warning(message)
 
 
 def first_line(error: BaseException) -> str:

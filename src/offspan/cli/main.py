@@ -1,6 +1,7 @@
 """The `offspan` command. It picks a subcommand, and turns known failures into short messages."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -30,12 +31,23 @@ _OTHER_COMMANDS = {
 }
 
 
+class _Warnings(logging.Handler):
+    """Prints the library's warnings on standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        messages().print(f"warning: {record.getMessage()}")
+
+
+_WARNINGS = _Warnings()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, or the given arguments."""
     arguments = sys.argv[1:] if arguments is None else arguments
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    logging.getLogger("offspan").addHandler(_WARNINGS)
     try:
         # Imported late, because torch takes seconds and most commands do not need it.
         if command in _TRAINING_COMMANDS:

@@ -10,6 +10,7 @@ import regex
 from offspan.corpora.labels import is_usually_clean, tidy_label
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.tables import Table, fold_name
+from offspan.tables.cells import StringList
 from offspan.tables.records import LABEL_PREFIX
 from offspan.tables.table import PREDICTED_PREFIX
 
@@ -60,7 +61,13 @@ class CommentTable:
         return [row.cells[column] for row in self.table.rows]
 
     def texts(self) -> list[str]:
-        return self.cells(self.text_column())
+        """Each row's comment. A list of tokens is joined by spaces."""
+        return list(map(comment_text, self.cells(self.text_column())))
+
+    def tokens(self) -> list[list[str] | None]:
+        """Each row's tokens, or `None` where the comment was given as one string."""
+        cells = self.cells(self.text_column())
+        return [cell.items() if isinstance(cell, StringList) else None for cell in cells]
 
     def has_training_labels(self, column: int) -> bool:
         """Whether offspan wrote this column, so that any renaming has been done already."""
@@ -194,6 +201,11 @@ class CommentTable:
         if name and not name.isdigit():
             return name
         return "label" if alone else f"column_{column + 1}"
+
+
+def comment_text(cell: str) -> str:
+    """The comment in a cell. A list of tokens is joined by spaces."""
+    return " ".join(cell.items()) if isinstance(cell, StringList) else cell
 
 
 def no_text_column(source: str, names: Sequence[str], layout: Layout) -> OffspanError:

@@ -7,6 +7,16 @@ from decimal import Decimal
 _EXACT_INTEGERS = 2**53
 
 
+class StringList(str):
+    """A list of strings from JSON or Parquet. Like any list, it reads as JSON.
+
+    A comment in a CSV file may look the same, and is a plain `str`.
+    """
+
+    def items(self) -> list[str]:
+        return list(json.loads(self))
+
+
 def cell_text(value: object) -> str:
     """A missing value is empty, and a list or an object is JSON."""
     match value:
@@ -22,6 +32,8 @@ def cell_text(value: object) -> str:
             return str(int(value))
         case bytes():
             return value.decode(errors="replace")
+        case [str(), *_] if all(isinstance(item, str) for item in value):
+            return StringList(json.dumps(value, ensure_ascii=False))
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=_plain)
     return str(value)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from offspan.errors import OffspanError, listing, require
@@ -20,7 +21,7 @@ from offspan.tables.contents import (
 from offspan.tables.delimited import SEPARATORS, DelimitedGrid
 from offspan.tables.headings import Heading, headings
 from offspan.tables.parquet import read_parquet
-from offspan.tables.records import parse_lines, parse_list, record_table
+from offspan.tables.records import Record, parse_lines, parse_list, record_table
 from offspan.tables.table import Grid, Row, Table, fold_name
 from offspan.tables.workbooks import read_sheets
 
@@ -112,6 +113,18 @@ def open_table_file(path: Path) -> TableFile:
     """Open a file, whatever its suffix. `BOOK.xlsx#SHEET` names one sheet."""
     file, sheet = workbook_of(path)
     return parse_table_file(read_whole_file(file), str(file), sheet)
+
+
+def table_in_memory(data: Any, source: str) -> TableFile:
+    """Open a pandas, polars or Arrow table, or a list of dictionaries. Rows count from 1."""
+    if hasattr(data, "to_pylist"):
+        data = data.to_pylist()
+    elif hasattr(data, "to_dicts"):
+        data = data.to_dicts()
+    elif hasattr(data, "to_dict"):
+        data = data.rename(columns=str).to_dict("records")
+    records = (Record(line, fields) for line, fields in enumerate(data, 1))
+    return TableFile(source, named=record_table(records, source))
 
 
 def workbook_of(path: Path) -> tuple[Path, str | None]:
