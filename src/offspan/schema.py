@@ -1,11 +1,11 @@
 """The records that every layer shares: what goes in, and what comes out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from offspan.errors import require
+from offspan.errors import OffspanError
 
 Offsets = Literal["code-points", "utf-16"]
 FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
@@ -78,12 +78,14 @@ class InputRow:
     Attributes:
         cells: All of its columns, for an output that keeps them.
         error: Why it cannot be labelled, with the file, the row and the fix.
+        record: The row's own object, with its nesting and types, where the input is JSON.
     """
 
     id: str
     text: str
     cells: Mapping[str, str] = field(default_factory=dict)
     error: str | None = None
+    record: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -123,8 +125,25 @@ class Result:
         Args:
             offsets: `utf-16` counts as JavaScript and Java do, where an emoji takes two units.
         """
-        require(offsets in get_args(Offsets), f"offsets is {offsets!r}. Use code-points or utf-16.")
-        fields = {key: value for key, value in asdict(self).items() if value is not None}
+        if offsets not in FOUND_SPANS:
+            raise OffspanError(f"offsets is {offsets!r}. Use code-points or utf-16.")
+        # `dataclasses.asdict` would take longer than a light model needs to label the comment.
+        fields: dict[str, Any] = {
+            "id": self.id,
+            "text": self.text,
+            "labels": dict(self.labels),
+            "scores": {task: dict(scores) for task, scores in self.scores.items()},
+        }
+        if self.spans is not None:
+            fields["spans"] = [
+                {"task": s.task, "start": s.start, "end": s.end, "text": s.text, "score": s.score}
+                for s in self.spans
+            ]
+        if self.words is not None:
+            fields["words"] = [
+                {"start": word.start, "end": word.end, "scores": dict(word.scores)}
+                for word in self.words
+            ]
         if offsets == "utf-16":
             units = [0, *accumulate(1 + (character > "\uffff") for character in self.text)]
             for part in (*fields.get("spans", ()), *fields.get("words", ())):
