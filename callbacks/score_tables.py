@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from offspan.output.tables import Columns, label_tables
 from offspan.schema import Task
+from offspan.scoring.baselines import SPAN_BASELINES
+from offspan.scoring.labels import LABEL_BASELINES
 from offspan.scoring.spans import SPAN_MEASURES
 
-SPAN_BASELINES = ("mark_everything", "random", "lexicon")
-_SPAN_MEASURES = (*SPAN_MEASURES, "clean_marked_share", "comprehensiveness", "completeness_error")
+_SPAN_MEASURES = (
+    *SPAN_MEASURES,
+    *("gain_over_strongest", "clean_marked_share", "comprehensiveness", "completeness_error"),
+)
 
 
 def score_tables(
@@ -27,7 +31,7 @@ def score_tables(
     name = "validation" if stage == "val" else stage
     own = {key.removeprefix(f"{stage}/"): s for key, s in scores.items() if key.startswith(stage)}
     by_system = {"model": own}
-    for baseline in ("always_clean", "majority"):
+    for baseline in LABEL_BASELINES:
         by_system[baseline.replace("_", " ")] = {
             key.rpartition("/")[0]: score
             for key, score in own.items()

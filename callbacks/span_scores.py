@@ -1,18 +1,17 @@
-"""Judging one method's spans, and the trivial baselines, on the same comments."""
+"""Scoring one method's spans, and the trivial baselines, on the same comments."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from offspan.explain.extraction import Explanation, explain
 from offspan.explain.faithfulness import Faithfulness, measure_faithfulness
 from offspan.explain.methods import Method
 from offspan.explain.readings import read
-from offspan.metrics.spans import CharF1
 from offspan.models.classifier import Classifier
-from offspan.schema import Comment, Result, Span, Task
-from offspan.scoring.baselines import mark_at_random, mark_everything, mark_lexicon
+from offspan.schema import Comment, Result, Task
+from offspan.scoring.reports import score_spans
+from offspan.scoring.spans import SpanPair
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,10 @@ class Finding:
 
 
 def examine(classifier: Classifier, method: Method, trust_gold: bool, comment: Comment) -> Finding:
-    """Explain a comment. With `trust_gold`, one with gold spans is, whatever the model says."""
+    """Explain a comment.
+
+    With `trust_gold`, a comment that has gold spans is explained even if it is predicted clean.
+    """
     (reading,) = read(classifier, [comment], token_scores=method.uses_token_head)
     known = trust_gold and any(comment.spans.values())
     explanation = explain(
@@ -59,48 +61,45 @@ def span_scores(
     scores = {f"comments/{method}": float(len(findings))}
     for task in (task for task in tasks if task.clean):
         system = f"{task.name}/{method}" if len(tasks) > 1 else method
-        for measure, baseline, score in _task_scores(task.name, findings, clean, lexicon):
-            scores["/".join(filter(None, (measure, system, baseline)))] = score
+        for baseline, measures in _task_scores(task, findings, clean, lexicon).items():
+            end = f"{system}/{baseline}" if baseline else system
+            scores |= {f"{measure}/{end}": score for measure, score in measures.items()}
     return scores
 
 
 def _task_scores(
-    task: str, findings: Sequence[Finding], clean: Sequence[Finding], lexicon: frozenset[str]
-) -> Iterator[tuple[str, str | None, float]]:
-    annotated = [finding for finding in findings if task in finding.comment.spans]
-    for baseline, mark in _markers(task, lexicon, bool(annotated)).items():
-        # Every process already holds every finding.
-        metric = CharF1(sync_on_compute=False)
-        for finding in annotated:
-            scored = None if baseline else finding.result.words
-            words = None if scored is None else [word.scores[task] for word in scored]
-            metric.update(finding.comment.text, finding.comment.spans[task], mark(finding), words)
-        if annotated:
-            yield from ((name, baseline, score.item()) for name, score in metric.compute().items())
-        if clean:
-            yield "clean_marked_share", baseline, fmean(bool(mark(each)) for each in clean)
-    if falls := [each.faithfulness[task] for each in findings if task in each.faithfulness]:
-        yield "explained", None, len(falls) / len(findings)
-        yield "comprehensiveness", None, fmean(fall.spans for fall in falls)
-        yield "comprehensiveness", "random", fmean(fall.random for fall in falls)
-    errors = [e for each in findings for e in each.explanation.completeness_errors.get(task, ())]
+    task: Task, findings: Sequence[Finding], clean: Sequence[Finding], lexicon: frozenset[str]
+) -> dict[str | None, dict[str, float]]:
+    """The scores of the model, under `None`, and of each baseline."""
+    scores: dict[str | None, dict[str, float]] = {None: {}}
+    annotated = [each for each in findings if task.name in each.comment.spans]
+    if annotated:
+        scores = _report_scores(
+            [SpanPair.of(x.comment, x.result, task) for x in annotated], lexicon
+        )
+    # This measure is taken on the comments with a clean label, which every corpus has.
+    unmarked = [
+        SpanPair.of(replace(x.comment, spans={task.name: ()}), x.result, task) for x in clean
+    ]
+    on_clean = _report_scores(unmarked, lexicon) if unmarked else {}
+    for system, own in scores.items():
+        own.pop("clean_marked_share", None)
+        if on_clean:
+            own["clean_marked_share"] = on_clean[system]["clean_marked_share"]
+    if drops := [x.faithfulness[task.name] for x in findings if task.name in x.faithfulness]:
+        scores[None]["explained"] = len(drops) / len(findings)
+        scores[None]["comprehensiveness"] = fmean(drop.spans for drop in drops)
+        scores.setdefault("random", {})["comprehensiveness"] = fmean(drop.random for drop in drops)
+    errors = [e for x in findings for e in x.explanation.completeness_errors.get(task.name, ())]
     if errors:
-        yield "completeness_error", None, fmean(errors)
+        scores[None]["completeness_error"] = fmean(errors)
+    return scores
 
 
-def _markers(
-    task: str, lexicon: frozenset[str], with_baselines: bool
-) -> dict[str | None, Callable[[Finding], Sequence[Span]]]:
-    """What the model (under `None`) and each baseline mark in a comment."""
-
-    def on_text(mark: Callable[[str], Sequence[Span]]) -> Callable[[Finding], Sequence[Span]]:
-        return lambda finding: mark(finding.comment.text)
-
-    baselines: dict[str | None, Callable[[Finding], Sequence[Span]]] = {
-        "mark_everything": on_text(mark_everything),
-        "random": on_text(mark_at_random),
-        "lexicon": on_text(partial(mark_lexicon, lexicon=lexicon)),
-    }
-    return {None: lambda finding: finding.result.spans_of(task)} | (
-        baselines if with_baselines else {}
-    )
+def _report_scores(
+    pairs: Sequence[SpanPair], lexicon: frozenset[str]
+) -> dict[str | None, dict[str, float]]:
+    report = score_spans({"model": pairs}, resamples=0, lexicon=lexicon)
+    gain = {"gain_over_strongest": report.gain_over_strongest("model")}
+    systems = [(None, {**report.systems["model"].scores, **gain}), *report.baselines.items()]
+    return {name: dict(scores) for name, scores in systems}

@@ -34,6 +34,7 @@ def test_a_worked_example():
             "char_precision": 1 / 4,
             "char_recall": 1 / 5,
             "marked_share": 4 / 10,
+            "top_word_hit": 1,
             "word_ap": (1 + 2 / 3) / 2,
             "word_auc": 3 / 4,
         }
@@ -68,11 +69,17 @@ def test_undefined_measures_are_left_out():
     st.lists(st.integers(-2, 2), min_size=1, max_size=4),
     st.lists(st.integers(-2, 2), min_size=1, max_size=4),
 )
-def test_word_auc_is_the_chance_that_a_gold_word_outranks_another(gold_scores, other_scores):
+def test_word_rankings_are_scored_as_others_define_it(gold_scores, other_scores):
+    from sklearn.metrics import average_precision_score
+
     scores = gold_scores + other_scores
     measures = span_measures("w " * len(scores), [Span(0, 2 * len(gold_scores))], [], scores)
     wins = [(gold > other) + (gold == other) / 2 for gold in gold_scores for other in other_scores]
     assert measures["word_auc"] == pytest.approx(fmean(wins))
+    is_gold = [True] * len(gold_scores) + [False] * len(other_scores)
+    assert measures["word_ap"] == pytest.approx(average_precision_score(is_gold, scores))
+    top = max(scores)
+    assert measures["top_word_hit"] == pytest.approx(gold_scores.count(top) / scores.count(top))
 
 
 def test_each_word_needs_a_score():

@@ -9,12 +9,14 @@ Columns = dict[str, dict[str, float]]
 # In the order of a table's rows.
 _MEASURE_NAMES = {
     "char_f1": "Character F1",
+    "gain_over_strongest": "F1 minus strongest baseline",
     "char_f1_under_30": "F1, under 30 characters",
     "char_f1_30_to_50": "F1, 30 to 50 characters",
     "char_f1_over_50": "F1, over 50 characters",
     "char_precision": "Character precision",
     "char_recall": "Character recall",
     "marked_share": "Share of text marked",
+    "top_word_hit": "Top word in a gold span",
     "word_ap": "Word average precision",
     "word_auc": "Word ranking AUC",
     "clean_marked_share": "Clean comments marked",

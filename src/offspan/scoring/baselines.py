@@ -1,12 +1,43 @@
-"""Spans found without a model. Character F1 rewards marking too much, so scores need these."""
+"""Spans found without an explainer. A span score means little unless it beats these."""
 
 import random
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import groupby
+from statistics import fmean
 
 from offspan.schema import Comment, Span
-from offspan.text.offsets import spans_from_offsets
+from offspan.scoring.spans import CharacterCounts, Measures, SpanPair, covered_length
+from offspan.text.offsets import clip_spans, offsets_of, spans_from_offsets
 from offspan.text.words import split_words
+
+SPAN_BASELINES = ("mark_nothing", "mark_everything", "mark_flagged", "random", "lexicon")
+"""From the simplest on. Only `mark_flagged` depends on the model, whose labels it uses."""
+
+
+def baseline_measures(
+    pairs: Sequence[SpanPair], lexicon: Container[str] | None = None
+) -> dict[str, list[Measures]]:
+    """Each baseline's measures for each comment. The `lexicon` baseline needs a lexicon."""
+
+    def measures(pair: SpanPair, marked: Sequence[Span]) -> Measures:
+        return CharacterCounts.of(pair.text, pair.gold, marked).measures(pair.text)
+
+    nothing = [measures(pair, ()) for pair in pairs]
+    everything = [measures(pair, mark_everything(pair.text)) for pair in pairs]
+    rows = {
+        "mark_nothing": nothing,
+        "mark_everything": everything,
+        "mark_flagged": [(everything if p.flagged else nothing)[i] for i, p in enumerate(pairs)],
+        "random": list(map(_random_measures, pairs)),
+    }
+    if lexicon is not None:
+        rows["lexicon"] = [measures(pair, mark_lexicon(pair.text, lexicon)) for pair in pairs]
+    return rows
+
+
+def strongest_baseline(char_f1: Mapping[str, float]) -> str:
+    """The baseline with the highest character F1. In a tie, the simplest wins."""
+    return max((name for name in SPAN_BASELINES if name in char_f1), key=char_f1.__getitem__)
 
 
 def mark_everything(text: str) -> tuple[Span, ...]:
@@ -16,9 +47,7 @@ def mark_everything(text: str) -> tuple[Span, ...]:
 
 def mark_at_random(text: str, seed: int = 0) -> tuple[Span, ...]:
     """Half of the characters, rounded down. The same text and seed always give the same half."""
-    # `random` digests a bytes seed with SHA-512, so unlike `hash` it agrees between processes.
-    generator = random.Random(f"{seed}:{text}".encode(errors="surrogatepass"))
-    return spans_from_offsets(generator.sample(range(len(text)), len(text) // 2))
+    return spans_from_offsets(_random_offsets(text, seed))
 
 
 def mark_lexicon(text: str, lexicon: Container[str]) -> tuple[Span, ...]:
@@ -36,3 +65,21 @@ def span_words(comments: Iterable[Comment], task: str) -> frozenset[str]:
         for span in comment.spans.get(task, ())
         for word in split_words(comment.text[span.start : span.end])
     )
+
+
+def _random_offsets(text: str, seed: int = 0) -> list[int]:
+    # `random` digests a bytes seed with SHA-512, so unlike `hash` it agrees between processes.
+    rng = random.Random(f"{seed}:{text}".encode(errors="surrogatepass"))
+    return rng.sample(range(len(text)), len(text) // 2)
+
+
+def _random_measures(pair: SpanPair) -> Measures:
+    """The measures of `mark_at_random`, and the chance that a random word is a gold word."""
+    # Drawing offsets is slow, and making spans of them is slower. Without gold, none can hit.
+    gold = offsets_of(clip_spans(pair.gold, pair.text)) if pair.gold else None
+    hits = len(gold.intersection(_random_offsets(pair.text))) if gold else 0
+    half = len(pair.text) // 2
+    measures = CharacterCounts(half, covered_length(pair.gold), hits, half).measures(pair.text)
+    if pair.words and any(is_gold := pair.gold_words()):
+        measures["top_word_hit"] = fmean(is_gold)
+    return measures

@@ -11,17 +11,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from offspan.scoring.labels import Floats, LabelCounts, f1_scores, ratio
+
 RESAMPLES = 2000
-SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall")
+SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall", "top_word_hit")
 LABEL_HEADLINES = ("instance_f1", "micro_f1", "macro_f1")
 _SEED = 0
 _COUNTS_AT_ONCE = 2**16  # bounds the memory, and fits a processor's cache
 
-_Floats = NDArray[np.float64]
 _Integers = NDArray[np.intp]
 _Labels = Sequence[Mapping[str, str]]
 # From outcomes [kinds, columns] and their counts [resamples, kinds] to each score [resamples].
-_Scorer = Callable[[_Floats, _Floats], dict[str, _Floats]]
+_Scorer = Callable[[Floats, Floats], dict[str, Floats]]
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,25 @@ class Bootstrap:
 
     Args:
         outcomes: For each system, a row for each comment with all that `score` needs of it.
+        columns: For each score, the columns that tell whether two systems differ on a comment.
+            By default, all of them.
     """
 
-    def __init__(self, outcomes: Mapping[str, _Floats], score: _Scorer, resamples: int) -> None:
+    def __init__(
+        self,
+        outcomes: Mapping[str, Floats],
+        score: _Scorer,
+        resamples: int,
+        columns: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
         table = np.hstack(list(outcomes.values()))
         if not len(table) or resamples < 1:
             raise ValueError("An interval needs at least one comment and one resample.")
         # Comments with the same outcome are scored once, with a weight. Labels have few outcomes.
         kinds, kind_of = np.unique(table, axis=0, return_inverse=True)
         parts = dict(zip(outcomes, np.hsplit(kinds, len(outcomes)), strict=True))
-        self._outcomes = outcomes
-        self._scores: dict[str, dict[str, _Floats]] = {system: {} for system in outcomes}
+        self._outcomes, self._columns = outcomes, columns
+        self._scores: dict[str, dict[str, Floats]] = {system: {} for system in outcomes}
         for place, counts in _resampled_counts(kind_of.ravel(), len(kinds), resamples):
             for system, scores in self._scores.items():
                 for measure, values in score(parts[system], counts).items():
@@ -72,15 +81,17 @@ class Bootstrap:
         """For each score that both have, `system` minus `other`.
 
         The p-value is twice the share of the resamples on the rarer side of zero. The bootstrap
-        is too sure of systems that differ on few comments, so it is never less than the chance
-        that as many coins all fall the same way.
+        is overconfident when systems differ on only k comments, so the p-value is at least that
+        of a sign test in which one system wins all k.
         """
         ours, theirs = self._scores[system], self._scores[other]
-        differing = int((self._outcomes[system] != self._outcomes[other]).any(axis=1).sum())
+        unequal = self._outcomes[system] != self._outcomes[other]
         # Rounded, so that a tie stays a tie whatever the order of a sum.
         gaps = {name: (ours[name] - theirs[name]).round(12) + 0.0 for name in ours}
         comparisons = {}
         for name, gap in _defined(gaps).items():
+            relevant = unequal[:, self._columns[name]] if self._columns else unequal
+            differing = int(relevant.any(axis=1).sum())
             rarer = int(min((gap <= 0).sum(), (gap >= 0).sum()))
             p_value = 2 * max((rarer + 1) / (len(gap) + 1), 0.5**differing)
             interval = _middle(gap)
@@ -103,12 +114,19 @@ def mean_interval(values: Sequence[float], resamples: int = RESAMPLES) -> Interv
 def bootstrap_spans(
     systems: Mapping[str, Sequence[Mapping[str, float]]], resamples: int = RESAMPLES
 ) -> Bootstrap:
-    """Resample character F1, precision and recall, from each system's `span_measures`."""
+    """Resample the `SPAN_HEADLINES`, from each system's measures for each comment."""
+    every_row = [row for rows in systems.values() for row in rows]
+    measures = [name for name in SPAN_HEADLINES if any(name in row for row in every_row)]
     outcomes = {}
     for system, rows in systems.items():
-        values = np.array([[row.get(name, np.nan) for row in rows] for name in SPAN_HEADLINES]).T
+        values = np.array([[row.get(name, np.nan) for row in rows] for name in measures]).T
         outcomes[system] = np.hstack([np.nan_to_num(values), ~np.isnan(values)])
-    return Bootstrap(outcomes, partial(_means, SPAN_HEADLINES), resamples)
+    # Two systems may mark the same characters, yet rank the words differently.
+    of_words = np.tile([name == "top_word_hit" for name in measures], 2)
+    columns = {
+        name: np.flatnonzero(of_words == (name == "top_word_hit")).tolist() for name in measures
+    }
+    return Bootstrap(outcomes, partial(_means, measures), resamples, columns)
 
 
 def bootstrap_labels(
@@ -132,69 +150,49 @@ def bootstrap_labels(
 
 def _resampled_counts(
     kind_of: _Integers, kinds: int, resamples: int
-) -> Iterator[tuple[slice, _Floats]]:
+) -> Iterator[tuple[slice, Floats]]:
     """A few resamples at a time: their places, and how often each drew each kind of outcome."""
-    generator, rows = np.random.default_rng(_SEED), len(kind_of)
+    rng, rows = np.random.default_rng(_SEED), len(kind_of)
     # Several at once even with many kinds, since reading the outcomes is then the main cost.
     step = max(32, _COUNTS_AT_ONCE // kinds)
     for start in range(0, resamples, step):
         counts = np.empty((min(step, resamples - start), kinds))
         for each in counts:
-            each[:] = np.bincount(kind_of[generator.integers(rows, size=rows)], minlength=kinds)
+            each[:] = np.bincount(kind_of[rng.integers(rows, size=rows)], minlength=kinds)
         yield slice(start, start + len(counts)), counts
 
 
-def _tally(bins: _Integers, width: int, counts: _Floats) -> _Floats:
+def _tally(bins: _Integers, width: int, counts: Floats) -> Floats:
     """For each resample, the sum of the counts in each of `width` bins."""
     places = (bins + width * np.arange(len(counts))[:, None]).ravel()
     totals = np.bincount(places, counts.ravel(), len(counts) * width)
     return np.asarray(totals, dtype=np.float64).reshape(-1, width)
 
 
-def _means(names: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[str, _Floats]:
+def _means(names: Sequence[str], outcomes: Floats, counts: Floats) -> dict[str, Floats]:
     """The columns are each measure's value, then whether the comment has each."""
     totals, comments = np.hsplit(counts @ outcomes, 2)
-    return dict(zip(names, _ratio(totals, comments).T, strict=True))
+    return dict(zip(names, ratio(totals, comments).T, strict=True))
 
 
-def _label_f1(tasks: Sequence[str], outcomes: _Floats, counts: _Floats) -> dict[str, _Floats]:
+def _label_f1(tasks: Sequence[str], outcomes: Floats, counts: Floats) -> dict[str, Floats]:
     """The columns are each task's gold and predicted label numbers, both -1 without a gold one."""
     gold, predicted = outcomes[:, ::2].astype(np.intp), outcomes[:, 1::2].astype(np.intp)
-    micro, macro = {}, {}
+    by_task = {}
     for task, truths, answers in zip(tasks, gold.T + 1, predicted.T + 1, strict=True):
         labels = int(max(truths.max(), answers.max())) + 1
-        hits, wanted, given = (
-            _tally(bins, labels, counts)[:, 1:]  # bin 0 takes what does not count
-            for bins in (np.where(truths == answers, truths, 0), truths, answers)
-        )
-        micro[f"micro_f1/{task}"] = _ratio(hits.sum(axis=1), wanted.sum(axis=1))
-        macro[f"macro_f1/{task}"] = _row_means(_ratio(2 * hits, wanted + given))
+        hits = np.where(truths == answers, truths, 0)
+        # Bin 0 takes the comments that do not count.
+        tallies = (_tally(bins, labels, counts)[:, 1:] for bins in (truths, answers, hits))
+        by_task[task] = LabelCounts(*tallies)
     labelled, right = (gold >= 0).any(axis=1), (gold == predicted).all(axis=1)
-    return {
-        "instance_f1": _ratio(counts @ (labelled & right), counts @ labelled),
-        "micro_f1": _row_means(np.column_stack(list(micro.values()))),
-        "macro_f1": _row_means(np.column_stack(list(macro.values()))),
-        **micro,
-        **macro,
-    }
+    return f1_scores(by_task, counts @ (labelled & right), counts @ labelled)
 
 
-def _ratio(part: _Floats, whole: _Floats) -> _Floats:
-    """NaN where a resample drew no comment that has the score."""
-    ratio = np.full(part.shape, np.nan)
-    np.divide(part, whole, out=ratio, where=whole > 0)
-    return ratio
-
-
-def _row_means(table: _Floats) -> _Floats:
-    # np.nanmean warns of an empty row.
-    return _ratio(np.nansum(table, axis=1), np.isfinite(table).sum(axis=1, dtype=np.float64))
-
-
-def _defined(scores: Mapping[str, _Floats]) -> dict[str, _Floats]:
+def _defined(scores: Mapping[str, Floats]) -> dict[str, Floats]:
     kept = {name: values[~np.isnan(values)] for name, values in scores.items()}
     return {name: values for name, values in kept.items() if len(values)}
 
 
-def _middle(values: _Floats) -> Interval:
+def _middle(values: Floats) -> Interval:
     return Interval(*np.quantile(values, [0.025, 0.975]).tolist())

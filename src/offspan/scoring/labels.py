@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from offspan.schema import Task
 
@@ -12,6 +14,47 @@ LABEL_MEASURES = (
     *("instance_f1", "micro_f1", "macro_f1", "precision", "recall", "false_alarm_rate"),
     *("detection_rate", "threshold", "count", "confusion"),
 )
+LABEL_BASELINES = ("always_clean", "majority")
+
+Floats = NDArray[np.float64]
+
+
+class LabelCounts(NamedTuple):
+    """How often each label of a task is gold, predicted, and both, as [samples, labels].
+
+    A sample is a set of comments: the whole test set, or one bootstrap resample of it.
+    """
+
+    gold: Floats
+    predicted: Floats
+    both: Floats
+
+
+def f1_scores(
+    by_task: Mapping[str, LabelCounts], all_right: Floats, labelled: Floats
+) -> dict[str, Floats]:
+    """Instance, micro and macro F1 for each sample, or NaN where it has no gold label.
+
+    Args:
+        all_right: How many comments of each sample have every label right.
+        labelled: How many have a gold label for any task.
+
+    Returns:
+        `instance_f1`, the share of comments with every label right; `micro_f1/<task>`, which is
+        accuracy; `macro_f1/<task>`, over the labels that occur on either side; and `micro_f1`
+        and `macro_f1`, the means over tasks.
+    """
+    micro, macro = {}, {}
+    for task, (gold, predicted, both) in by_task.items():
+        micro[f"micro_f1/{task}"] = ratio(both.sum(axis=1), gold.sum(axis=1))
+        macro[f"macro_f1/{task}"] = _row_means(ratio(2 * both, gold + predicted))
+    return {
+        "instance_f1": ratio(all_right, labelled),
+        "micro_f1": _row_means(np.column_stack(list(micro.values()))),
+        "macro_f1": _row_means(np.column_stack(list(macro.values()))),
+        **micro,
+        **macro,
+    }
 
 
 def label_scores(
@@ -19,36 +62,37 @@ def label_scores(
     gold: Sequence[Mapping[str, str]],
     predicted: Sequence[Mapping[str, str]],
 ) -> dict[str, float]:
-    """Score comments, paired by position, whose labels are given by task name.
+    """`confusion_scores` for comments, paired by position, whose labels are given by task name.
 
-    A comment counts only for the tasks that it has a gold label for. A task with no gold label
-    at all is left out.
-
-    Returns:
-        `instance_f1`, the share of comments with every label right; `micro_f1/<task>`, which is
-        accuracy; `macro_f1/<task>`, over the labels that occur on either side; `micro_f1` and
-        `macro_f1`, the means over tasks; and each task's `label_details`. Nothing, if there is
-        no gold label.
+    A comment counts only for the tasks that it has a gold label for.
     """
-    matrices = {task.name: confusion(task, gold, predicted) for task in tasks}
-    matrices = {name: matrix for name, matrix in matrices.items() if any(map(any, matrix))}
-    if not matrices:
-        return {}
     verdicts = [
-        [truth[name] == answer[name] for name in matrices if name in truth]
+        [truth[task.name] == answer[task.name] for task in tasks if task.name in truth]
         for truth, answer in zip(gold, predicted, strict=True)
     ]
-    micro = {f"micro_f1/{name}": _accuracy(matrix) for name, matrix in matrices.items()}
-    macro = {f"macro_f1/{name}": _macro_f1(matrix) for name, matrix in matrices.items()}
-    details = [label_details(task, matrices[task.name]) for task in tasks if task.name in matrices]
-    return {
-        "instance_f1": fmean(all(verdict) for verdict in verdicts if verdict),
-        "micro_f1": fmean(micro.values()),
-        "macro_f1": fmean(macro.values()),
-        **micro,
-        **macro,
-        **{name: score for each in details for name, score in each.items()},
-    }
+    all_right = [all(verdict) for verdict in verdicts if verdict]
+    matrices = {task: confusion(task, gold, predicted) for task in tasks}
+    return confusion_scores(matrices, sum(all_right), len(all_right))
+
+
+def confusion_scores(
+    matrices: Mapping[Task, Sequence[Sequence[int]]], all_right: int, labelled: int
+) -> dict[str, float]:
+    """`f1_scores` and `label_details`, from each task's `confusion` matrix.
+
+    A task with no gold label is left out. If no task has one, there are no scores.
+    """
+    matrices = {task: matrix for task, matrix in matrices.items() if any(map(any, matrix))}
+    if not matrices:
+        return {}
+    by_task = {}
+    details: dict[str, float] = {}
+    for task, matrix in matrices.items():
+        cells = np.array([matrix], dtype=np.float64)
+        by_task[task.name] = LabelCounts(cells.sum(2), cells.sum(1), cells.diagonal(0, 1, 2))
+        details |= label_details(task, matrix)
+    totals = np.array([[all_right], [labelled]], dtype=np.float64)
+    return {name: score.item() for name, score in f1_scores(by_task, *totals).items()} | details
 
 
 def label_details(task: Task, matrix: Sequence[Sequence[int]]) -> dict[str, float]:
@@ -109,10 +153,13 @@ def trivial_answers(
     }
 
 
-def _accuracy(matrix: Sequence[Sequence[int]]) -> float:
-    return sum(row[label] for label, row in enumerate(matrix)) / sum(map(sum, matrix))
+def ratio(part: Floats, whole: Floats) -> Floats:
+    """`part / whole`, and NaN where the whole is 0."""
+    quotient = np.full(part.shape, np.nan)
+    np.divide(part, whole, out=quotient, where=whole > 0)
+    return quotient
 
 
-def _macro_f1(matrix: Sequence[Sequence[int]]) -> float:
-    uses = [sum(row) + sum(other[label] for other in matrix) for label, row in enumerate(matrix)]
-    return fmean(2 * matrix[label][label] / count for label, count in enumerate(uses) if count)
+def _row_means(table: Floats) -> Floats:
+    # np.nanmean would warn of a row that holds only NaN.
+    return ratio(np.nansum(table, axis=1), np.isfinite(table).sum(axis=1, dtype=np.float64))

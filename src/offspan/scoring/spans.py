@@ -1,12 +1,17 @@
 """How well predicted spans match gold spans. Every measure lies in [0, 1]."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from statistics import fmean
+from typing import NamedTuple
 
-from offspan.schema import Span
-from offspan.text.offsets import clip_spans, merge_spans, words_inside
-from offspan.text.words import split_words
+from offspan.schema import Comment, Result, Span, Task
+from offspan.text.offsets import clip_spans, words_inside
+from offspan.text.words import Word, split_words
 
 SPAN_MEASURES: tuple[str, ...] = (
     "char_f1",
@@ -16,18 +21,91 @@ SPAN_MEASURES: tuple[str, ...] = (
     "char_precision",
     "char_recall",
     "marked_share",
+    "top_word_hit",
     "word_ap",
     "word_auc",
 )
 
+Measures = dict[str, float]
+
+
+class CharacterCounts(NamedTuple):
+    """How many of a comment's characters are predicted, gold, and both.
+
+    Offsets past the end of the text count too, as they do in published scores. Only
+    `predicted_in_text` leaves them out.
+    """
+
+    predicted: int
+    gold: int
+    both: int
+    predicted_in_text: int
+
+    @classmethod
+    def of(cls, text: str, gold: Iterable[Span], predicted: Iterable[Span]) -> "CharacterCounts":
+        gold, predicted = tuple(gold), tuple(predicted)
+        marked, wanted = covered_length(predicted), covered_length(gold)
+        both = marked + wanted - covered_length(predicted + gold) if marked and wanted else 0
+        return cls(marked, wanted, both, covered_length(predicted, len(text)))
+
+    @property
+    def f1(self) -> float:
+        total = self.predicted + self.gold
+        return 2 * self.both / total if total else 1.0
+
+    def measures(self, text: str) -> Measures:
+        """The character measures that are defined for this comment."""
+        measures = dict.fromkeys(("char_f1", _length_bucket(text)), self.f1)
+        if self.predicted or self.gold:
+            measures["char_precision"] = self.both / self.predicted if self.predicted else 0.0
+        if self.gold:
+            measures["char_recall"] = self.both / self.gold
+        if text:
+            measures["marked_share"] = self.predicted_in_text / len(text)
+        return measures
+
+
+@dataclass(frozen=True, slots=True)
+class SpanPair:
+    """A comment's gold spans, and what one system said about the comment.
+
+    Attributes:
+        flagged: Whether the system labelled the comment abusive.
+        words: The system's score for each word, if it gave any.
+    """
+
+    text: str
+    gold: Sequence[Span]
+    predicted: Sequence[Span]
+    flagged: bool
+    words: Mapping[Word, float] | None = None
+
+    @classmethod
+    def of(cls, comment: Comment, result: Result, task: Task) -> "SpanPair":
+        """The pair of a comment that has been annotated for the task, and its result."""
+        text, name = comment.text, task.name
+        words = {
+            Word(word.start, word.end, text[word.start : word.end]): word.scores[name]
+            for word in result.words or ()
+        }
+        flagged = task.flags(result.labels[name])
+        return cls(text, comment.spans[name], result.spans_of(name), flagged, words or None)
+
+    def measures(self) -> Measures:
+        """Those of `SPAN_MEASURES` that are defined for this comment."""
+        measures = CharacterCounts.of(self.text, self.gold, self.predicted).measures(self.text)
+        if self.words and self.gold:
+            measures |= _ranking_measures(self.gold_words(), list(self.words.values()))
+        return measures
+
+    def gold_words(self) -> list[bool]:
+        """For each scored word, whether the gold spans cover at least half of it."""
+        return words_inside(list(self.words or ()), clip_spans(self.gold, self.text))
+
 
 def char_f1(predicted: Iterable[Span], gold: Iterable[Span]) -> float:
-    """F1 over one comment's character offsets, and 1 where neither side marks any.
-
-    Gold offsets past the end of the text count as misses, as they do in published scores.
-    """
-    marked, wanted, hits = _count_characters(predicted, gold)
-    return 2 * hits / (marked + wanted) if marked or wanted else 1.0
+    """F1 over one comment's character offsets, and 1 where neither side marks any."""
+    return CharacterCounts.of("", gold, predicted).f1
 
 
 def span_measures(
@@ -35,33 +113,22 @@ def span_measures(
     gold: Iterable[Span],
     predicted: Iterable[Span],
     word_scores: Sequence[float] | None = None,
-) -> dict[str, float]:
+) -> Measures:
     """Those of `SPAN_MEASURES` that are defined for one comment.
 
     Args:
-        text: The comment, whose length chooses the F1 bucket.
-        gold: Its gold spans. Recall needs at least one.
-        predicted: Its predicted spans. Marking nothing has precision 0 if there was a gold span.
-        word_scores: One score for each word of `split_words(text)`. They give `word_ap`, the
-            average precision of their ranking, if some word is gold; and `word_auc`, the chance
-            that a gold word outranks another word, if there are both kinds.
+        word_scores: One score for each word of `split_words(text)`.
     """
-    gold, predicted = tuple(gold), tuple(predicted)
-    marked, wanted, hits = _count_characters(predicted, gold)
-    measures = dict.fromkeys(("char_f1", _length_bucket(text)), char_f1(predicted, gold))
-    if marked or wanted:
-        measures["char_precision"] = hits / marked if marked else 0.0
-    if wanted:
-        measures["char_recall"] = hits / wanted
-    if text:
-        measures["marked_share"] = _length(clip_spans(predicted, text)) / len(text)
+    words = None
     if word_scores is not None:
-        is_gold = words_inside(split_words(text), clip_spans(gold, text))
-        measures |= _ranking_measures(is_gold, word_scores)
-    return measures
+        found = split_words(text)
+        if len(word_scores) != len(found):
+            raise ValueError(f"Got {len(word_scores)} scores for {len(found)} words.")
+        words = dict(zip(found, word_scores, strict=True))
+    return SpanPair(text, tuple(gold), tuple(predicted), False, words).measures()
 
 
-def mean_measures(rows: Iterable[Mapping[str, float]]) -> dict[str, float]:
+def mean_measures(rows: Iterable[Mapping[str, float]]) -> Measures:
     """The mean of each measure over the rows that have it."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     for row in rows:
@@ -70,16 +137,20 @@ def mean_measures(rows: Iterable[Mapping[str, float]]) -> dict[str, float]:
     return {measure: fmean(column) for measure, column in values.items()}
 
 
-def _count_characters(predicted: Iterable[Span], gold: Iterable[Span]) -> tuple[int, int, int]:
-    """How many characters are predicted, gold, and both."""
-    predicted, gold = tuple(predicted), tuple(gold)
-    marked, wanted = _length(predicted), _length(gold)
-    return marked, wanted, marked + wanted - _length(predicted + gold)
+def clean_marked_share(marked: Collection[bool]) -> Measures:
+    """The share of clean comments that get a span, given whether each does. None gives nothing."""
+    return {"clean_marked_share": fmean(marked)} if marked else {}
 
 
-def _length(spans: Iterable[Span]) -> int:
-    # Intervals, not sets of offsets: a stray offset in the billions must cost nothing.
-    return sum(span.end - span.start for span in merge_spans(spans))
+def covered_length(spans: Sequence[Span], limit: float = math.inf) -> int:
+    """How many offsets from 0 up to the limit lie in some span."""
+    # This adds up ranges, not sets of offsets, so a stray offset in the billions costs nothing.
+    length = reached = 0
+    for start, end in sorted([(span.start, span.end) for span in spans]):
+        start, end = max(start, reached), end if end <= limit else int(limit)
+        if start < end:
+            length, reached = length + end - start, end
+    return length
 
 
 def _length_bucket(text: str) -> str:
@@ -88,16 +159,22 @@ def _length_bucket(text: str) -> str:
     return "char_f1_30_to_50" if len(text) <= 50 else "char_f1_over_50"
 
 
-def _ranking_measures(is_gold: Sequence[bool], scores: Sequence[float]) -> dict[str, float]:
-    from sklearn.metrics import average_precision_score, roc_auc_score  # slow to import
-
-    if len(scores) != len(is_gold):
-        raise ValueError(f"Got {len(scores)} scores for {len(is_gold)} words.")
-    if not any(is_gold):
+def _ranking_measures(is_gold: Sequence[bool], scores: Sequence[float]) -> Measures:
+    """How well the scores rank the gold words first. Words with equal scores share their rank."""
+    gold_count = sum(is_gold)
+    other_count = len(is_gold) - gold_count
+    if not gold_count:
         return {}
-    if all(is_gold):
-        return {"word_ap": 1.0}
-    return {
-        "word_ap": float(average_precision_score(is_gold, scores)),
-        "word_auc": float(roc_auc_score(is_gold, scores)),
-    }
+    ranked = sorted(zip(scores, is_gold, strict=True), reverse=True)
+    ties = [[gold for _, gold in tie] for _, tie in groupby(ranked, key=itemgetter(0))]
+    golds_seen = others_seen = 0
+    precisions = wins = 0.0
+    for tie in ties:
+        golds, others = sum(tie), len(tie) - sum(tie)
+        golds_seen, others_seen = golds_seen + golds, others_seen + others
+        precisions += golds * golds_seen / (golds_seen + others_seen)
+        wins += golds * (other_count - others_seen + others / 2)
+    measures = {"top_word_hit": fmean(ties[0]), "word_ap": precisions / gold_count}
+    if other_count:
+        measures["word_auc"] = wins / (gold_count * other_count)
+    return measures
