@@ -22,11 +22,11 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.contest import Bench, Contestant, Lap, print_table, race, spread
 from benchmarks.stock import StockModel
-from offspan.cli.training.trainer import Trainer, best_precision
 from offspan.datamodules import BaselineDataModule
 from offspan.lightning_modules import SingleLabelModule
 from offspan.models.inference import score_rows
 from offspan.schema import Comment
+from offspan.training.trainer import Trainer, best_precision
 
 BATCH, MAX_TOKENS, RATE, DECAY, WARMUP, CLIP = 32, 150, 1e-4, 0.1, 0.1, 1.0
 _OURS = "offspan, `train_embeddings: used`"

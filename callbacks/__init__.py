@@ -1,12 +1,13 @@
 """What happens around the training loop: spans, checkpoints, reports and the model folder."""
 
+from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
+
 from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
 from .dashboard import Dashboard
 from .guards import FiniteLoss, PromptTermination, Stopped
 from .mistakes import Mistakes
 from .model_export import ModelExport
 from .progress import Progress
-from .run_folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 from .run_report import RunReport
 from .save_config import SaveConfig
 from .span_extraction import SpanExtraction

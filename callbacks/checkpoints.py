@@ -13,9 +13,9 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from offspan.errors import OffspanError, first_line, require
 from offspan.output.files import remove_drafts, replacing
+from offspan.runs.folder import RunFolder
 
 from .guards import SignalWatch, Stopped, agree, diverged
-from .run_folder import RunFolder
 
 
 class WholeCheckpointIO(TorchCheckpointIO):

@@ -7,11 +7,11 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
 from offspan.output.highlights import bracketed
+from offspan.runs.folder import RunFolder
 from offspan.schema import Task
 from offspan.scoring.spans import SPAN_MEASURES, char_f1
 
 from .context import Stage, data_of, logged_scores
-from .run_folder import RunFolder
 from .span_extraction import SpanExtraction, SpanReport
 
 _CHARTED_MEASURES = [measure for measure in SPAN_MEASURES if measure.startswith("char_f1")]

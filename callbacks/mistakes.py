@@ -7,10 +7,10 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from offspan.explain.readings import labelled
 from offspan.models.inference import Probabilities
 from offspan.output.mistakes import write_mistakes
+from offspan.runs.folder import RunFolder
 
 from .checkpoints import BestCheckpoint
 from .context import Stage, classifier_of, data_of, gather_rows, is_fitting
-from .run_folder import RunFolder
 
 
 class Mistakes(Callback):

@@ -4,9 +4,9 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan.explain.methods import TOKEN, Methods
 from offspan.models.folder import save_folder
+from offspan.runs.folder import RunFolder
 
 from .context import classifier_of
-from .run_folder import RunFolder
 
 
 class ModelExport(Callback):

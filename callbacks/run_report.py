@@ -10,11 +10,11 @@ from offspan.output.files import write_text
 from offspan.output.page import render_page
 from offspan.output.tables import Columns
 from offspan.output.terminal import messages, print_scores
+from offspan.runs.folder import RunFolder
 from offspan.scoring.labels import LABEL_MEASURES
 
 from .checkpoints import BestCheckpoint
 from .context import Stage, classifier_of, data_of, is_fitting, logged_scores
-from .run_folder import RunFolder
 from .score_tables import score_tables
 from .span_extraction import SpanExtraction
 

@@ -3,8 +3,7 @@
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan.output.files import write_text
-
-from .run_folder import CONFIG_HEADER, RunFolder
+from offspan.runs.folder import CONFIG_HEADER, RunFolder
 
 
 class SaveConfig(Callback):

@@ -9,10 +9,10 @@ from offspan.explain.extraction import explain
 from offspan.explain.methods import Method
 from offspan.explain.readings import labelled, read
 from offspan.models.inference import Probabilities
+from offspan.runs.folder import RunFolder
 from offspan.schema import Comment, Result
 
 from .context import classifier_of, data_of, gather_rows, shared_map
-from .run_folder import RunFolder
 
 
 class Submission(Callback):

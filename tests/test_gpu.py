@@ -3,7 +3,7 @@ import math
 import pytest
 
 from offspan import load
-from offspan.cli.training.trainer import best_precision
+from offspan.training.trainer import best_precision
 from tests.support.commands import MODULES, metrics, offspan, on_run, scores, short_fit, spawn
 
 CUDA = {"trainer.accelerator": "cuda", "trainer.devices": 1}

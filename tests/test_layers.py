@@ -16,9 +16,11 @@ LAYERS = [
     {"tables"},
     {"scoring"},
     {"corpora", "output"},
+    {"runs"},
     {"models"},
     {"metrics", "explain"},
     {"predictor", *LIGHTNING_FOLDERS},
+    {"training"},
     {"cli"},
 ]
 LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
@@ -64,6 +66,6 @@ def test_a_part_imports_only_what_lies_below_it(part):
     libraries = {name[0] for name in names}
     if LAYER_OF[part] < LAYER_OF["models"]:
         assert libraries.isdisjoint({"torch", "torchmetrics", "transformers"})
-    if part not in {"cli", *LIGHTNING_FOLDERS}:
+    if part not in {"cli", "training", *LIGHTNING_FOLDERS}:
         assert libraries.isdisjoint({"pytorch_lightning", "lightning"})
     assert ONLY_WHERE_USED.isdisjoint(name[0] for tree in trees for name in imported(tree.body))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from offspan.cli.comparing.settings import differences, settings_of
+from offspan.runs.settings import differences, settings_of
 from tests.support.commands import ROOT, contents, metrics, offspan, on_run, refusal, short_fit
 from tests.support.tables import read_csv
 

@@ -1,4 +1,5 @@
-from offspan.cli.configs import find_config, main, shipped_configs
+from offspan.cli.configs import main
+from offspan.training.configs import find_config, shipped_configs
 
 
 def test_the_list_describes_each_config_and_a_name_prints_it(capsys):

@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _fetch(configs: Sequence[str]) -> None:
-    from offspan.cli.training.parsing import FetchCLI  # only this option needs torch
+    from offspan.training.parsing import FetchCLI  # only this option needs torch
 
     encoder = FetchCLI(
         "data", [f"--config={name}" for name in configs]

@@ -14,9 +14,9 @@ from offspan.cli.comparing.runs import (
     Run,
     mean_scores,
 )
-from offspan.cli.comparing.settings import differences
 from offspan.errors import listing
 from offspan.output.comparisons import Score
+from offspan.runs.settings import differences
 
 MEASURES = {
     "labels": {"macro_f1": "Macro F1", "micro_f1": "Micro F1", "instance_f1": "Instance F1"},

@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from offspan.cli.comparing.settings import Settings, settings_of
 from offspan.errors import OffspanError, require
 from offspan.output.comparisons import Score
+from offspan.runs.settings import Settings, settings_of
 
 # As in `RunFolder`, which cannot be imported without torch.
 CONFIG, METRICS, MODEL, CHECKPOINTS = "config.yaml", "metrics.json", "model", "checkpoints"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from offspan.cli.comparing.settings import Settings, settings_of
-from offspan.cli.configs import find_config
 from offspan.cli.reproducing.grids import Cell
 from offspan.errors import OffspanError, require
+from offspan.runs.settings import Settings, settings_of
+from offspan.training.configs import find_config
 
 
 @dataclass(frozen=True)

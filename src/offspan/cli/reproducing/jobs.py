@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from offspan.cli.comparing.runs import CONFIG, MODEL, Run
-from offspan.cli.comparing.settings import differences
 from offspan.cli.reproducing.experiments import Experiment
+from offspan.runs.settings import differences
 
 
 @dataclass(frozen=True)

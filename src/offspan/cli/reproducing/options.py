@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from offspan.cli.comparing.runs import CONFIG
-from offspan.cli.configs import find_config
 from offspan.cli.reproducing.grids import GRIDS, Cell
 from offspan.errors import listing, require
+from offspan.training.configs import find_config
 
 _SETTING = re.compile(r"--\w+\.")
 _SET_FOR_EACH_RUN = {

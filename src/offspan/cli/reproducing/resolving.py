@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from offspan.cli.comparing.settings import Settings, settings_of
-from offspan.cli.training.assembly import RunCLI
+from offspan.runs.settings import Settings, settings_of
+from offspan.training.assembly import RunCLI
 
 
 class _SettingsCLI(RunCLI):

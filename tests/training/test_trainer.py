@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from offspan.cli.training.trainer import Trainer, best_precision
+from offspan.training.trainer import Trainer, best_precision
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from offspan.callbacks import CONFIG_FILE, CONFIG_HEADER, RunFolder
 from offspan.errors import OffspanError, require
+from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 
 _DECIDE_THE_RESULT = ("model", "data", "seed_everything")
 _DECIDE_IT_TOO = {"trainer": "accumulate_grad_batches", "checkpoints": "monitor"}

@@ -11,9 +11,9 @@ from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.utilities import rank_zero_only
 
 from offspan import callbacks
-from offspan.cli.training import runs
-from offspan.cli.training.logger import wandb_logger
-from offspan.cli.training.parsing import ExperimentCLI
+from offspan.training import runs
+from offspan.training.logger import wandb_logger
+from offspan.training.parsing import ExperimentCLI
 
 
 class RunCLI(ExperimentCLI):

@@ -9,10 +9,10 @@ import warnings
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from offspan.callbacks import Stopped
-from offspan.cli.training.assembly import RunCLI
-from offspan.cli.training.failures import ending_together
-from offspan.cli.training.logger import wandb_session
 from offspan.output.terminal import messages
+from offspan.training.assembly import RunCLI
+from offspan.training.failures import ending_together
+from offspan.training.logger import wandb_session
 
 # Advice that does not apply: batches are tokenized ahead, scores are already summed over the
 # processes, the sampler resumes by itself, and run folders are checked before a fit.

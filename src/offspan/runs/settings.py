@@ -1,5 +1,10 @@
-"""The settings that make two runs the same experiment."""
+"""The settings that make two runs the same experiment.
 
+Comparing runs, reproducing a grid, grouping in W&B and resuming all use this one definition.
+"""
+
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,7 +15,7 @@ _OF_THE_TRAINER = (
     *("deterministic", "logger", "log_every_n_steps", "enable_progress_bar", "profiler"),
     *("enable_model_summary", "default_root_dir"),
 )
-# The seed, and where and on what a run is made and logged.
+# Runs of one experiment may differ in their seed, their folder, their hardware and their logging.
 _INCIDENTAL = {
     *("seed_everything", "data.seed", "run_dir", "ckpt_path", "wandb"),
     *("checkpoints.minutes", "checkpoints.steps", "model.gradient_checkpointing"),
@@ -32,6 +37,12 @@ _NEUTRAL = {
 def settings_of(config: Mapping[str, Any]) -> Settings:
     """A config without incidental, null and neutral settings, under names like `model.encoder`."""
     return dict(_flattened(config, ()))
+
+
+def experiment_id(config: Mapping[str, Any]) -> str:
+    """A short code that is the same for all runs of one experiment."""
+    settings = json.dumps(settings_of(config), sort_keys=True)
+    return hashlib.sha256(settings.encode()).hexdigest()[:6]
 
 
 def differences(*experiments: Settings) -> list[str]:

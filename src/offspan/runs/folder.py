@@ -1,10 +1,12 @@
-"""The layout of a run folder."""
+"""The layout of a run folder. This is the one place that names its files."""
 
 import json
+import math
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from offspan.errors import OffspanError
 from offspan.output.files import write_text
@@ -59,18 +61,41 @@ class RunFolder:
         """The shell command that runs `fit`, `test` or the like on this run."""
         return f"offspan {name} --config {shlex.quote(str(self.config))}"
 
+    def is_finished(self) -> bool:
+        """Whether a fit has ended here. The model folder is the last thing that it writes."""
+        return self.model.is_dir()
+
     def holds_a_run(self) -> bool:
         """Whether a fit here would replace anything."""
         own_files = (self.config, self.checkpoints, self.model, self.metrics, self.page)
         return any(path.exists() for path in (*own_files, self.mistakes("val")))
 
+    def read_config(self) -> dict[str, Any]:
+        """The content of `config.yaml`."""
+        import yaml  # Labelling does not need it, and must start quickly.
+
+        problem = f"{self.config} is damaged, or not the config of an offspan run. Restore it."
+        try:
+            config = yaml.safe_load(self.config.read_bytes())
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            raise OffspanError(problem) from error
+        match config:
+            case {"model": {}, "data": {}, "seed_everything": int()}:
+                return dict(config)
+        raise OffspanError(problem)
+
     def read_metrics(self) -> dict[str, float]:
+        """The finite values in `metrics.json`, or nothing if there is no such file."""
         if not self.metrics.exists():
             return {}
         try:
-            return dict(json.loads(self.metrics.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise OffspanError(f"{self.metrics} is damaged. Move it away.") from error
+            metrics = json.loads(self.metrics.read_bytes())
+            return {key: value for key, value in metrics.items() if math.isfinite(value)}
+        except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            raise OffspanError(
+                f"{self.metrics} is damaged. Restore it, or move it away and run "
+                "`offspan test` again."
+            ) from error
 
     def update_metrics(
         self, metrics: Mapping[str, float], outdated: Callable[[str], bool] = lambda key: False

@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from offspan import load
-from offspan.cli.configs import shipped_configs
-from offspan.cli.training.parsing import ExperimentCLI
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
+from offspan.training.configs import shipped_configs
+from offspan.training.parsing import ExperimentCLI
 from tests.support.commands import MODULES, ROOT, flags, metrics, offspan, short_fit
 
 EXPERIMENTS = [name for name in shipped_configs() if "/" not in name]

@@ -1,7 +1,5 @@
 """A run's W&B logger: offline unless asked, and the same W&B run for every command."""
 
-import hashlib
-import json
 import os
 import secrets
 from collections.abc import Iterator, Mapping
@@ -12,10 +10,11 @@ from typing import Any
 from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import WandbLogger
 
-from offspan.callbacks import RunFolder
-from offspan.cli.training.settings import WandbSettings
 from offspan.errors import OffspanError, first_line
 from offspan.output.files import write_text
+from offspan.runs.folder import RunFolder
+from offspan.runs.settings import experiment_id, settings_of
+from offspan.training.settings import WandbSettings
 
 
 def wandb_logger(
@@ -70,9 +69,7 @@ def wandb_session(trainer: Trainer, run: RunFolder) -> Iterator[None]:
 
 
 def _group(config: Mapping[str, Any]) -> str:
-    """The same for runs that train alike but for their seed and their hardware."""
-    model, data, trainer = config["model"], config["data"], config["trainer"]
-    recipe = [model, data, trainer["max_epochs"], trainer["accumulate_grad_batches"]]
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
-    variant = data["class_path"].rpartition(".")[2].removesuffix("DataModule").lower()
-    return f"{variant}-{Path(model['init_args']['encoder']).name}-{digest[:6]}"
+    """The same for all runs of one experiment."""
+    variant = config["data"]["class_path"].rpartition(".")[2].removesuffix("DataModule").lower()
+    encoder = Path(str(settings_of(config).get("model.encoder", ""))).name
+    return "-".join(filter(None, [variant, encoder, experiment_id(config)]))

@@ -13,16 +13,16 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 
 from offspan.callbacks import SpanExtraction
-from offspan.cli import table_options
-from offspan.cli.configs import find_config
-from offspan.cli.training.parse_errors import RaisingParser, short_parse_errors
-from offspan.cli.training.settings import CheckpointSettings, WandbSettings
-from offspan.cli.training.trainer import Trainer, accelerator_for
+from offspan.corpora import option_values
 from offspan.datamodules import CommentDataModule
 from offspan.errors import require
 from offspan.lightning_modules import CommentModule
 from offspan.output.terminal import messages
 from offspan.schema import Task
+from offspan.training.configs import find_config
+from offspan.training.parse_errors import RaisingParser, short_parse_errors
+from offspan.training.settings import CheckpointSettings, WandbSettings
+from offspan.training.trainer import Trainer, accelerator_for
 
 _TRAINER_DEFAULTS = {
     "max_epochs": 20,
@@ -33,9 +33,9 @@ _TRAINER_DEFAULTS = {
     "use_distributed_sampler": False,  # the DataModules divide each batch themselves
 }
 _READ_AS_NAMES: dict[str, Callable[[str, str], object]] = {
-    "--data.label_map": table_options.label_map,
-    "--data.clean_labels": table_options.clean_labels,
-    "--data.label_columns": table_options.columns,
+    "--data.label_map": option_values.label_map,
+    "--data.clean_labels": option_values.clean_labels,
+    "--data.label_columns": option_values.columns,
 }
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
 

@@ -1,5 +1,5 @@
 """`offspan fit`, `validate`, `test` and `predict`, on LightningCLI."""
 
-from offspan.cli.training.command import main
+from offspan.training.command import main
 
 __all__ = ["main"]

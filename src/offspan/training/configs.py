@@ -1,0 +1,31 @@
+"""Finding a config by its path, or by the name that it is shipped under."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+import offspan.configs
+from offspan.errors import OffspanError
+from offspan.runs.folder import RunFolder
+
+
+def shipped_configs() -> dict[str, Path]:
+    """Each shipped config under its name, such as `xlmr_multilabel` or `overlays/cpu`."""
+    folder = Path(offspan.configs.__file__).parent
+    paths = [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("overlays/*.yaml"))]
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
+
+
+def find_config(given: str) -> Path:
+    """The file at this path, or else the shipped config of this name."""
+    path = Path(given).expanduser()
+    if path.is_file():
+        return path
+    shipped = shipped_configs()
+    name = given.removeprefix("configs/").removesuffix(".yaml")
+    if name in shipped:
+        return shipped[name]
+    fixes = [f"Did you mean {close}?" for close in get_close_matches(name, shipped, n=1)]
+    if RunFolder(path).config.is_file():
+        fixes = [f"Did you mean {RunFolder(path).config}?"]
+    problem = f"{given} is neither a file nor a shipped config."
+    raise OffspanError(" ".join([problem, *fixes, "`offspan configs` lists the shipped ones."]))
