@@ -6,6 +6,7 @@ from .baseline import BaselineDataModule
 from .comma import CommaDataModule
 from .multilabel import MultiLabelDataModule
 from .own import OwnDataModule
+from .splits import SplitsDataModule
 
 __all__ = [
     "AugmentedDataModule",
@@ -14,4 +15,5 @@ __all__ = [
     "CommentDataModule",
     "MultiLabelDataModule",
     "OwnDataModule",
+    "SplitsDataModule",
 ]

@@ -108,7 +108,7 @@ class CommentDataModule(LightningDataModule, ABC):
         return None
 
     def span_tasks(self) -> tuple[str, ...]:
-        """The tasks for which training rows have spans, gold or made up."""
+        """The tasks for which training rows have spans, gold or from augmentation."""
         return ()
 
     def marked_share(self, task: str) -> float:

@@ -1,7 +1,6 @@
 """The span paper's baseline: Tamil-English comments with one label each."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ from offspan.output.submissions import write_span_submission
 from offspan.schema import Comment, Result
 
 from .base import Split
-from .own import OwnDataModule
+from .splits import SplitsDataModule
 
 
-class BaselineDataModule(OwnDataModule):
+class BaselineDataModule(SplitsDataModule):
     """The Tamil comment-label files for training, and the span files for scoring only.
 
     Your own files, if you give any, take the place of all of them.
@@ -28,10 +27,7 @@ class BaselineDataModule(OwnDataModule):
         self.keep_overlap = keep_overlap
         self.predicts_spans = not self.has_own_files
 
-    @cached_property
-    def splits(self) -> Splits:
-        if self.sample or self.has_own_files:
-            return super().splits
+    def corpus(self) -> Splits:
         return corpus_splits(self.keep_overlap)
 
     def comments(self, split: Split) -> Sequence[Comment]:

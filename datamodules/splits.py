@@ -1,0 +1,209 @@
+"""What the DataModules with labels and spans share, whether they read a corpus or your files."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from offspan.corpora.columns import Column, Layout
+from offspan.corpora.labels import LabelRules
+from offspan.corpora.own import OwnFiles, own_splits
+from offspan.corpora.own.files import FLAGS
+from offspan.corpora.splits import Splits
+from offspan.corpora.tamil_splits import sample_splits
+from offspan.errors import require
+from offspan.output.jsonl import save_results
+from offspan.schema import Comment, Result, Task
+from offspan.scoring.baselines import span_words
+
+from .base import CommentDataModule, Split
+
+Files = Path | list[Path] | None
+Label = str | int | float | bool  # what YAML may make of a label
+
+_ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
+_FEWEST_MARKED_COMMENTS = 40
+
+
+class SplitsDataModule(CommentDataModule):
+    """Comments with labels and spans, divided for training, validation and the test.
+
+    A subclass names a corpus. Your own files, if you give any, take its place. They may be CSV,
+    TSV, JSON Lines, XLSX or Parquet. A column is given by its name or its number.
+
+    Args:
+        train_file: Comments with labels. Of several files, a later label for a text wins.
+        val_file: Labels for choosing the checkpoint and thresholds. By default, held-out rows.
+        test_file: Labels for `test`. By default, rows held out from the train_file.
+        span_file: Comments with gold spans. Without a train_file it gives the labels too.
+        val_span_file: Spans for validation. By default, rows held out from the span_file.
+        test_span_file: Spans for `test`. By default, rows held out from the span_file.
+        text_column: The comments, if their column has no usual name.
+        label_columns: The labels. Each column becomes a task.
+        id_column: The ids.
+        span_column: The spans, in the span files.
+        header: Whether the files have a header, where that is not clear.
+        label_map: New names for labels, for all tasks or under each task. null drops a label.
+        clean_labels: The labels that mean a clean comment, for all tasks or under each task.
+        span_task: The task that the spans belong to, if there are several.
+        held_out: The share of the comments for validation, and for the test, where it has no file.
+        split_seed: Decides which comments those are.
+        min_epoch_rows: Repeat the rows of a small file until an epoch has this many.
+        train_on_spans: Train the token head on the gold spans. With `auto`, it learns from the
+            labels of a train_file instead if few comments have a span.
+    """
+
+    def __init__(
+        self,
+        train_file: Files = None,
+        val_file: Files = None,
+        test_file: Files = None,
+        span_file: Files = None,
+        val_span_file: Files = None,
+        test_span_file: Files = None,
+        text_column: Column | None = None,
+        label_columns: list[Column] | Column | None = None,
+        id_column: Column | None = None,
+        span_column: Column | None = None,
+        header: bool | None = None,
+        label_map: dict[str, Label | dict[str, Label | None] | None] | None = None,
+        clean_labels: list[Label] | dict[str, list[Label]] | None = None,
+        span_task: str | None = None,
+        held_out: float = 0.1,
+        split_seed: int = 0,
+        min_epoch_rows: int = 0,
+        train_on_spans: bool | Literal["auto"] = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(0 < held_out < 0.5, f"data.held_out is {held_out}. It must lie between 0 and 0.5.")
+        self.min_epoch_rows = min_epoch_rows
+        self.train_on_spans = train_on_spans
+        self.files = OwnFiles(
+            labels=_by_split(train_file, val_file, test_file),
+            spans=_by_split(span_file, val_span_file, test_span_file),
+            layout=Layout(
+                text_column, tuple(_listed(label_columns)), id_column, span_column, header, FLAGS
+            ),
+            rules=LabelRules(_names(label_map or {}), _names(clean_labels), FLAGS),
+            span_task=span_task,
+            held_out=held_out,
+            seed=split_seed,
+        )
+        require(
+            not (self.sample and self.has_own_files),
+            "The sample would take the place of your files. Leave out overlays/sample, or pass "
+            "--data.sample false.",
+        )
+
+    @property
+    def has_own_files(self) -> bool:
+        return bool(self.files.labels or self.files.spans)
+
+    @abstractmethod
+    def corpus(self) -> Splits:
+        """The comments to use when neither files nor the sample are asked for."""
+
+    @cached_property
+    def splits(self) -> Splits:
+        if self.has_own_files:
+            return own_splits(self.files)
+        return sample_splits() if self.sample else self.corpus()
+
+    @cached_property
+    def tasks(self) -> tuple[Task, ...]:  # type: ignore[override]
+        return self.splits.tasks
+
+    def comments(self, split: Split) -> Sequence[Comment]:
+        labelled = self.splits.labelled["test" if split == "predict" else split]
+        return labelled + self._span_rows if split == "train" and self._span_rows else labelled
+
+    def span_tasks(self) -> tuple[str, ...]:
+        return tuple({task for comment in self._span_rows for task in comment.spans})
+
+    def setup(self, stage: str) -> None:
+        require(
+            not self._span_rows or self._token_head() is not None,
+            "Only a token head learns from spans. Pass --model.token_head true, or "
+            "--data.train_on_spans false.",
+        )
+
+    @cached_property
+    def _too_few_spans(self) -> bool:
+        given = self.splits.training_spans
+        optional = self.train_on_spans == "auto" and "train" in self.files.labels and bool(given)
+        return optional and sum(any(c.spans.values()) for c in given) < _FEWEST_MARKED_COMMENTS
+
+    @cached_property
+    def _span_rows(self) -> list[Comment]:
+        """The rows that teach spans.
+
+        Their labels are removed, because the labelled rows already have or hold out most of them.
+        """
+        given = (
+            self.splits.training_spans if self.train_on_spans and not self._too_few_spans else ()
+        )
+        require(
+            bool(given) or self.train_on_spans is not True,
+            "There are no spans to train on. Pass --data.span_file FILE, or use --config "
+            "spans_zero_shot.",
+        )
+        return [replace(comment, labels={}) for comment in given]
+
+    def span_comments(self, split: Split) -> Sequence[Comment]:
+        return self.splits.annotated[split] or super().span_comments(split)
+
+    def report(self) -> Sequence[str]:
+        few = (
+            f"warning: Under {_FEWEST_MARKED_COMMENTS} training comments have a span, so the spans "
+            "are only scored. Mark more, or pass --data.train_on_spans true."
+        )
+        return [*self.splits.report, few] if self._too_few_spans else self.splits.report
+
+    def describe(self) -> str:
+        if count := len(self._span_rows):
+            return f"Tier: supervised. Trained on comment labels and {count:,} comments' spans."
+        if "train" in self.files.spans and "train" not in self.files.labels:
+            return "Tier: zero-shot. Trained only on whether each comment has a span."
+        return "Tier: zero-shot. Trained on comment labels alone."
+
+    def needs_a_gpu(self) -> bool:
+        large = len(self.comments("train")) > _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR
+        return super().needs_a_gpu() and (large or not self.has_own_files)
+
+    def rows_in_an_epoch(self, rows: int) -> int:
+        return super().rows_in_an_epoch(max(rows, self.min_epoch_rows))
+
+    def baseline_lexicon(self) -> frozenset[str]:
+        source = self.splits.lexicon_source
+        return frozenset().union(*(span_words(source, task.name) for task in self.tasks))
+
+    def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
+        path = folder / "pred_test.jsonl"
+        save_results(results, path)
+        return path
+
+
+def _listed(setting: Any) -> list[Any]:
+    return [] if setting is None else setting if isinstance(setting, list) else [setting]
+
+
+def _by_split(train: Files, val: Files, test: Files) -> dict[str, list[Path]]:
+    files = {"train": _listed(train), "val": _listed(val), "test": _listed(test)}
+    return {split: [path.expanduser() for path in paths] for split, paths in files.items() if paths}
+
+
+def _names(setting: Any) -> Any:
+    """A label setting with each name as a string. YAML makes numbers of some."""
+    require(
+        not isinstance(setting, bool),
+        "In data.label_map and data.clean_labels, YAML reads a bare OFF, no, yes or true as a "
+        "truth value. Put quotes around it.",
+    )
+    if isinstance(setting, Mapping):
+        return {_names(key): _names(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return list(map(_names, setting))
+    return None if setting is None else str(setting)
