@@ -53,6 +53,9 @@ class SplitsDataModule(CommentDataModule):
         min_epoch_rows: Repeat the rows of a small file until an epoch has this many.
         train_on_spans: Train the token head on the gold spans. With `auto`, it learns from the
             labels of a train_file instead if few comments have a span.
+        span_types: The types of span that count. By default, all of them.
+        label_cutoff: A fractional label at or above this is abusive.
+        annotators: With `vote`, rows with the same text are annotators, and the majority wins.
     """
 
     def __init__(
@@ -75,6 +78,9 @@ class SplitsDataModule(CommentDataModule):
         split_seed: int = 0,
         min_epoch_rows: int = 0,
         train_on_spans: bool | Literal["auto"] = False,
+        span_types: list[Label] | None = None,
+        label_cutoff: float | None = None,
+        annotators: Literal["vote"] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -87,7 +93,14 @@ class SplitsDataModule(CommentDataModule):
             layout=Layout(
                 text_column, tuple(_listed(label_columns)), id_column, span_column, header, FLAGS
             ),
-            rules=LabelRules(_names(label_map or {}), _names(clean_labels), FLAGS),
+            rules=LabelRules(
+                _names(label_map or {}),
+                _names(clean_labels),
+                FLAGS,
+                _names(span_types),
+                label_cutoff,
+                annotators,
+            ),
             span_task=span_task,
             held_out=held_out,
             seed=split_seed,
@@ -199,8 +212,8 @@ def _names(setting: Any) -> Any:
     """A label setting with each name as a string. YAML makes numbers of some."""
     require(
         not isinstance(setting, bool),
-        "In data.label_map and data.clean_labels, YAML reads a bare OFF, no, yes or true as a "
-        "truth value. Put quotes around it.",
+        "In data.label_map, clean_labels and span_types, YAML reads a bare OFF, no, yes or true as "
+        "a truth value. Put quotes around it.",
     )
     if isinstance(setting, Mapping):
         return {_names(key): _names(value) for key, value in setting.items()}

@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rich.progress import track
 
 from offspan.cli import table_options
-from offspan.corpora.own.files import OwnFiles
-from offspan.corpora.own.report import Report
-from offspan.corpora.own.span_reading import read_spans
+from offspan.corpora.own.span_reading import read_span_comments
 from offspan.corpora.tamil import OFFENSIVE
 from offspan.corpora.tamil_splits import validation_lot
 from offspan.errors import listing, require
@@ -114,10 +112,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CLASS_OR_PACKAGE",
         help="let the model import its own parts from here; may be repeated",
     )
-    reading = table_options.add_column_options(parser, "reading SPAN_FILE")
-    reading.add_argument(
-        "--span_column", "--span-column", type=table_options.column, metavar="COLUMN"
-    )
+    table_options.add_span_options(table_options.add_column_options(parser, "reading SPAN_FILE"))
     return parser
 
 
@@ -128,8 +123,8 @@ def _read(options: argparse.Namespace) -> list[Comment]:
         f"--limit is {options.limit}. It must be at least {FEWEST_COMMENTS}.",
     )
     task = replace(OFFENSIVE, name=options.task or OFFENSIVE.name)
-    files, report = OwnFiles(layout=table_options.layout_of(options)), Report()
-    given = read_spans(options.spans.expanduser(), task, files, report)
+    layout, rules = table_options.layout_of(options), table_options.rules_of(options)
+    given, lines = read_span_comments(options.spans.expanduser(), task, layout, rules)
     distinct = {fingerprint(comment.text): comment for comment in given}.values()
     # Of the Tamil span file, a limit so takes the comments that training has left out.
     comments = sorted(distinct, key=lambda comment: validation_lot(comment.text))[: options.limit]
@@ -140,7 +135,7 @@ def _read(options: argparse.Namespace) -> list[Comment]:
         f"marked span. Calibrating needs at least {FEWEST_COMMENTS}, {FEWEST_MARKED} of them "
         "with a span; a few hundred are better.",
     )
-    for line in report.lines:
+    for line in lines:
         messages().print(line)
     return comments
 

@@ -10,7 +10,7 @@ from offspan.cli import table_options
 from offspan.cli.score_reports import OTHER, PREDICTIONS, Report, label_report, span_report
 from offspan.cli.score_tables import print_groups, print_report
 from offspan.corpora.columns import Column, CommentTable, Layout
-from offspan.corpora.scored.files import read_scored_file
+from offspan.corpora.scored.files import read_scored_file, repeated_for_annotators
 from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.spans import pair_spans, wants_spans
 from offspan.errors import require
@@ -93,16 +93,16 @@ def _scorer(
     gold: CommentTable, files: Mapping[str, CommentTable], options: argparse.Namespace
 ) -> tuple[Sequence[Task], list[int], Callable[[Sequence[int], int], Report]]:
     """The tasks, the rows that count, and what scores any of those rows with so many resamples."""
+    rules = table_options.rules_of(options)
+    if rules.annotators:
+        files = {name: repeated_for_annotators(file, gold) for name, file in files.items()}
     if is_comma(gold) and not gold.layout.labels:
         pairs = {name: pair_comma(gold, file) for name, file in files.items()}
     elif wants_spans(gold, files[PREDICTIONS]):
-        spans = {name: pair_spans(gold, file) for name, file in files.items()}
+        spans = {name: pair_spans(gold, file, rules) for name, file in files.items()}
         return (), list(spans[PREDICTIONS]), partial(span_report, spans)
     else:
-        rules = table_options.rules_of(options)
         pairs = {name: pair_labels(gold, file, rules) for name, file in files.items()}
-    for warning in dict.fromkeys(each.warning for each in pairs.values() if each.warning):
-        messages().print(f"warning: {warning}")
     return pairs[PREDICTIONS].tasks, sorted(pairs[PREDICTIONS].rows), partial(label_report, pairs)
 
 

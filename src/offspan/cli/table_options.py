@@ -23,9 +23,30 @@ def add_column_options(parser: argparse.ArgumentParser, title: str) -> argparse.
 def add_label_options(group: argparse._ArgumentGroup) -> None:
     """Add the flags for labels and spans, which mean what `--data.*` does in training."""
     group.add_argument("--label_columns", "--label-columns", metavar="'[C, D]'")
-    group.add_argument("--span_column", "--span-column", type=column, metavar="COLUMN")
     group.add_argument("--clean_labels", "--clean-labels", metavar="'[ok, spam]'")
     group.add_argument("--label_map", "--label-map", metavar="'{old: new, unsure: null}'")
+    add_span_options(group)
+
+
+def add_span_options(group: argparse._ArgumentGroup) -> None:
+    """Add those of the flags that concern a file of spans."""
+    group.add_argument("--span_column", "--span-column", type=column, metavar="COLUMN")
+    group.add_argument(
+        "--span_types", "--span-types", metavar="'[insult]'", help="the types of span that count"
+    )
+    group.add_argument(
+        "--label_cutoff",
+        "--label-cutoff",
+        type=float,
+        metavar="NUMBER",
+        help="a fractional label or mask at or above this is abusive",
+    )
+    group.add_argument(
+        "--annotators",
+        type=str.lower,
+        choices=["vote"],
+        help="rows with the same text are annotators, and the majority wins",
+    )
 
 
 def layout_of(options: argparse.Namespace) -> Layout:
@@ -42,8 +63,12 @@ def layout_of(options: argparse.Namespace) -> Layout:
 
 def rules_of(options: argparse.Namespace) -> LabelRules:
     """The label rules that the flags describe."""
-    clean, renames = options.clean_labels, options.label_map
+    clean, renames = getattr(options, "clean_labels", None), getattr(options, "label_map", None)
+    types = options.span_types
     return LabelRules(
         renames=label_map("--label_map", renames) if renames else {},
         clean=None if clean is None else clean_labels("--clean_labels", clean),
+        span_types=None if types is None else names("--span_types", types),
+        cutoff=options.label_cutoff,
+        annotators=options.annotators,
     )

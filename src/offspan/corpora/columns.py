@@ -83,6 +83,10 @@ class CommentTable:
         given = [""] * len(self.table.rows) if column is None else self.cells(column)
         return [cell or str(number) for number, cell in enumerate(given)]
 
+    def has_text(self) -> bool:
+        """Whether there is a column of comments. A file of answers need not have one."""
+        return self.layout.text is not None or bool(usual_columns(self.table.header, TEXT_NAMES))
+
     def text_column(self) -> int:
         if self.layout.text is not None:
             return self.index(self.layout.text)
@@ -223,6 +227,11 @@ def usual_columns(header: Sequence[str], names: Sequence[str]) -> list[int]:
     plain = list(map(_plain, header))
     wanted = names[:1] if names[0] in plain else names
     return [column for column, name in enumerate(plain) if name in wanted]
+
+
+def task_name(label: str) -> str:
+    """The name of the task that asks whether a label applies."""
+    return _plain(label) or label
 
 
 @lru_cache(maxsize=1024)

@@ -1,11 +1,15 @@
 """Labels as they come: their spellings, the user's renaming, and which of them are clean."""
 
 import json
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
 
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Task
@@ -24,7 +28,9 @@ _USUALLY_CLEAN = re.compile(
     rf"|nag|ngen|ncom|inoffensive|(no|not|non)[-_ ]?({_KINDS_OF_ABUSE}).*"
 )
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_NUMBER = re.compile(r"(?P<digits>[-+]?(\d+|\d*[.,]\d+)([eE][-+]?\d+)?) ?(?P<percent>%)?")
 _TRUTHS = {"true": "1", "false": "0"}
+_STRAY_AT_THE_END, _QUOTES = ".,;:!。、। ", "\"'`“”‘’ "
 
 
 def tidy_label(cell: str) -> str:
@@ -42,9 +48,25 @@ def tidy_label(cell: str) -> str:
     return _TRUTHS.get(label.casefold(), label)
 
 
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """The form in which labels are compared. `ok.`, `"ok"` and a full-width `OK` are all `ok`."""
+    plain = unicodedata.normalize("NFKC", label)
+    visible = "".join(letter for letter in plain if unicodedata.category(letter) != "Cf")
+    bare = tidy_label(visible).lstrip(_QUOTES).rstrip(_QUOTES + _STRAY_AT_THE_END)
+    return fold_name(tidy_label(bare or visible))
+
+
+def label_number(label: str) -> float | None:
+    """The number that a label spells, such as `0.5`, `0,5` or `50%`, if it is one."""
+    if not (match := _NUMBER.fullmatch(label)):
+        return None
+    return float(match["digits"].replace(",", ".")) / (100 if match["percent"] else 1)
+
+
 def is_usually_clean(label: str) -> bool:
     """Whether corpora use this name for a comment with nothing to mark."""
-    return bool(_USUALLY_CLEAN.fullmatch(fold_name(label)))
+    return bool(_USUALLY_CLEAN.fullmatch(label_key(label)))
 
 
 def usual_clean_label(labels: Collection[str]) -> str | None:
@@ -57,17 +79,38 @@ def usual_clean_label(labels: Collection[str]) -> str | None:
 
 @dataclass(frozen=True)
 class LabelRules:
-    """What the user has said about labels, for all tasks or for each by name.
+    """What the user has said about labels and spans.
 
     Attributes:
-        renames: Each label's new name, or `None` to count it as missing.
-        clean: The clean labels. `None` leaves it to the usual names.
+        renames: Each label's new name, or `None` to count it as missing. A task's name may
+            stand in place of a label, with that task's own renames.
+        clean: The clean labels, of all tasks or of each. `None` leaves it to the usual names.
         flags: How the flags that set these start, for messages.
+        span_types: The types of span that count. `None` counts them all.
+        cutoff: A label that is a number is `1` at or above this, and `0` below it.
+        annotators: With `vote`, rows with the same text are annotators, and the majority wins.
     """
 
     renames: Mapping[str, str | Renames | None] = field(default_factory=dict)
     clean: Sequence[str] | Mapping[str, Sequence[str]] | None = None
     flags: str = "--"
+    span_types: Sequence[str] | None = None
+    cutoff: float | None = None
+    annotators: Literal["vote"] | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            self.cutoff is None or math.isfinite(self.cutoff),
+            f"{self.flags}label_cutoff must be a number, such as 0.5.",
+        )
+        require(
+            self.annotators in (None, "vote"),
+            f"{self.flags}annotators can only be vote, not {excerpt(str(self.annotators))}.",
+        )
+        require(
+            self.span_types is None or (bool(self.span_types) and all(self.span_types)),
+            f"{self.flags}span_types names no type. Write it like '[insult, threat]'.",
+        )
 
     def read(self, task: str, cells: Iterable[str], renamed: bool = False) -> dict[str, str | None]:
         """The label that each of these cells spells, or `None` where it is missing.
@@ -75,19 +118,37 @@ class LabelRules:
         Args:
             renamed: The cells have the new names already, so those are not renamed again.
         """
-        renames = {_key(old): new for old, new in self._renames_of(task).items()}
+        renames = {label_key(old): new for old, new in self._renames_of(task).items()}
         if renamed:
-            renames |= {_key(new): new for new in renames.values() if new}
+            renames |= {label_key(new): new for new in renames.values() if new}
         labels = {
-            cell: tidy_label(renames.get(_key(cell), cell) or "") for cell in dict.fromkeys(cells)
+            cell: tidy_label(renames.get(label_key(cell), cell) or "")
+            for cell in dict.fromkeys(cells)
         }
-        return {cell: None if _key(label) in _MISSING else label for cell, label in labels.items()}
+        return {
+            cell: None if label_key(label) in _MISSING else label for cell, label in labels.items()
+        }
+
+    def is_clean(self, task: str, label: str) -> bool:
+        """Whether the user has called a label clean, or else whether its name is a usual one."""
+        named = self.named_clean(task)
+        return (
+            is_usually_clean(label) if named is None else label_key(label) in map(label_key, named)
+        )
+
+    def renamed_keys(self, task: str) -> set[str]:
+        """The keys of the labels that the user has renamed for this task."""
+        return set(map(label_key, self._renames_of(task)))
+
+    def named_clean(self, task: str) -> Sequence[str] | None:
+        """The labels that the user has called clean for this task, if they have said."""
+        return _folded(self.clean).get(task) if isinstance(self.clean, Mapping) else self.clean
 
     def task(self, name: str, spellings: Counter[str], must_know_clean: bool = True) -> Task:
         """The task with these labels, each in its commonest spelling, and the clean ones first."""
         labels: dict[str, str] = {}
         for spelling, _ in spellings.most_common():
-            labels.setdefault(fold_name(spelling), spelling)
+            labels.setdefault(label_key(spelling), spelling)
         clean = self._clean_labels(name, labels)
         if clean is None and must_know_clean:
             raise OffspanError(
@@ -101,9 +162,9 @@ class LabelRules:
 
     def unused_renames(self, tasks: Sequence[Task], cells: Iterable[str]) -> str | None:
         """A message about a label in the map that no cell has, which may be misspelt."""
-        seen = set(map(_key, cells))
+        seen = set(map(label_key, cells))
         olds = (old for task in tasks for old in self._renames_of(task.name))
-        if (unused := next((old for old in olds if _key(old) not in seen), None)) is None:
+        if (unused := next((old for old in olds if label_key(old) not in seen), None)) is None:
             return None
         return (
             f"{self.flags}label_map names {excerpt(unused)}, but no row has that label. "
@@ -128,7 +189,7 @@ class LabelRules:
         labels = [label for task in tasks for label in task.labels]
         for given in _folded(clean).get(tasks[0].name, ()):
             require(
-                _key(given) in map(fold_name, labels),
+                label_key(given) in map(label_key, labels),
                 f"{self.flags}clean_labels names {excerpt(given)}, which is not a label. "
                 f"After any renaming they are: {listing(dict.fromkeys(labels))}.",
             )
@@ -139,15 +200,10 @@ class LabelRules:
         return {**shared, **own} if isinstance(own, Mapping) else shared
 
     def _clean_labels(self, task: str, labels: Mapping[str, str]) -> list[str] | None:
-        given = _folded(self.clean).get(task) if isinstance(self.clean, Mapping) else self.clean
-        if given is None:
+        if (given := self.named_clean(task)) is None:
             usual = usual_clean_label(labels.values())
             return None if usual is None else [usual]
-        return [labels[key] for key in map(_key, given) if key in labels]
-
-
-def _key(cell: str) -> str:
-    return fold_name(tidy_label(cell))
+        return [labels[key] for key in map(label_key, given) if key in labels]
 
 
 def _folded(by_task: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:

@@ -14,8 +14,6 @@ from offspan.tables.table import Row, RowError, Table, fold_name
 MAX_LINE_CHARACTERS = 10_000_000
 LABEL_PREFIX = "labels."
 """An object under `labels`, as in a result, gives a column for each of its tasks."""
-UNANNOTATED = "NULL"
-"""The spans of a comment that nobody has looked at. An empty cell says that it has none."""
 NOT_UTF_8 = "the text is not UTF-8. Save the file as UTF-8."
 SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -110,26 +108,10 @@ def _record(value: object, line: int) -> Record:
 
 def _flatten(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     match fields:
-        case {"data": dict(data), "annotations": list(annotations)}:
-            fields = {"id": fields.get("id"), **data, **_label_studio_answers(annotations)}
+        case {"data": dict(data), "annotations": list(annotations)}:  # a Label Studio task
+            fields = {"id": fields.get("id"), **data, "annotations": annotations}
     for name, value in fields.items():
         if isinstance(value, dict) and fold_name(name) == "labels":
             yield from ((f"{LABEL_PREFIX}{task}", label) for task, label in value.items())
         else:
             yield name, value
-
-
-def _label_studio_answers(annotations: list[Any]) -> dict[str, Any]:
-    """The spans and choices of a task's latest annotation, in Label Studio's full export."""
-    answers: dict[str, Any] = {"spans": UNANNOTATED}
-    for annotation in annotations:
-        match annotation:
-            case {"result": list(results)} if not annotation.get("was_cancelled"):
-                answers = {"spans": [], "labels": {}}
-                for result in results:
-                    match result:
-                        case {"value": {"choices": choices}, "from_name": str(task)}:
-                            answers["labels"][task] = choices
-                        case {"value": {"start": _}}:
-                            answers["spans"].append(result["value"])
-    return answers

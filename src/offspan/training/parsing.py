@@ -36,6 +36,7 @@ _READ_AS_NAMES: dict[str, Callable[[str, str], object]] = {
     "--data.label_map": option_values.label_map,
     "--data.clean_labels": option_values.clean_labels,
     "--data.label_columns": option_values.columns,
+    "--data.span_types": option_values.names,
 }
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
 

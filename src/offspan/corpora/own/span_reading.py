@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from offspan.corpora.annotations import AnnotationReader, Annotations
+from offspan.corpora.columns import Layout
 from offspan.corpora.headers import read_comment_table
+from offspan.corpora.labels import LabelRules
 from offspan.corpora.own.files import FLAGS, OwnFiles
-from offspan.corpora.own.report import Report
-from offspan.corpora.span_files import find_spans, span_comments
+from offspan.corpora.own.reading_report import ReadingReport
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
 from offspan.tables import RowError, fold_name, open_table_file
@@ -32,33 +34,48 @@ def span_task(tasks: Sequence[Task], given: str | None) -> Task:
     return chosen[0]
 
 
-def read_spans(path: Path, task: Task, files: OwnFiles, report: Report) -> list[Comment]:
-    """A span file's comments. Those without a span are clean."""
+def read_spans(
+    paths: Sequence[Path],
+    task: Task,
+    files: OwnFiles,
+    reader: AnnotationReader,
+    report: ReadingReport,
+) -> list[Comment]:
+    """The annotated comments of span files that belong together. Those without a span are clean."""
     # The text and id flags describe the label files, where there are any.
-    table = read_comment_table(open_table_file(path), files.layout, strict=not files.labels)
+    strict = not files.labels
+    tables = [read_comment_table(open_table_file(path), files.layout, strict) for path in paths]
+    comments = []
+    for file in reader.spans(tables, task.name):
+        _check_ends(file, task.name)
+        comments += report.usable(file, "spans")
+        if blank := sum(not cell.strip() for cell in file.table.cells(file.columns[0])):
+            report.add(f"  {blank:,} empty cells are read as no span.")
     flagged = [label for label in task.labels if task.flags(label)]
-    comments, no_text, unannotated = [], [], []
-    for row, comment in zip(table.table.rows, span_comments(table, task.name), strict=True):
-        if task.name not in comment.spans:
-            unannotated.append(row.line)
-            continue
-        spans, length = comment.spans[task.name], len(comment.text)
+
+    def labelled(comment: Comment) -> Comment:
+        fitting = flagged if comment.spans[task.name] else task.clean
+        return replace(comment, labels={} if fitting[1:] else {task.name: fitting[0]})
+
+    return list(map(labelled, comments))
+
+
+def read_span_comments(
+    path: Path, task: Task, layout: Layout, rules: LabelRules
+) -> tuple[list[Comment], list[str]]:
+    """One span file's comments, read as for training, and the lines that say how."""
+    reader, report = AnnotationReader(rules), ReadingReport()
+    comments = read_spans([path], task, OwnFiles(layout=layout), reader, report)
+    reader.finish()
+    return comments, report.lines
+
+
+def _check_ends(file: Annotations, task: str) -> None:
+    for comment, line in zip(file.comments, file.lines, strict=True):
+        spans, length = comment.spans.get(task), len(comment.text)
         if spans and spans[-1].end > length + MAX_OVERSHOOT:
             problem = (
                 f"a span ends at {spans[-1].end:,}, but the text has {length:,} characters. "
                 "Count characters, not bytes, in the text as it stands in this file."
             )
-            raise RowError(table.source, row.line, problem)
-        if not comment.text.strip():
-            no_text.append(row.line)
-            continue
-        fitting = flagged if spans else task.clean
-        comments.append(replace(comment, labels={} if fitting[1:] else {task.name: fitting[0]}))
-    settled, column = find_spans(table)
-    report.file(settled, "spans", [column])
-    report.left_out(no_text, "no text")
-    report.left_out(unannotated, "no annotation")
-    if blank := sum(not cell.strip() for cell in table.cells(column)):
-        report.add(f"  {blank:,} empty cells are read as no span.")
-    require(bool(comments), f"{table.source} has no annotated row with a text. Check the columns.")
-    return comments
+            raise RowError(file.table.source, line, problem)

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
+from offspan.corpora.annotations import AnnotationReader
 from offspan.corpora.own.files import FLAGS, OwnFiles
-from offspan.corpora.own.label_files import LabelReader
-from offspan.corpora.own.report import Report
+from offspan.corpora.own.label_files import LabelFiles, without_unused_labels
+from offspan.corpora.own.reading_report import ReadingReport
 from offspan.corpora.own.span_reading import read_spans, span_task
 from offspan.corpora.splits import Splits, without
 from offspan.corpora.tamil import OFFENSIVE
-from offspan.errors import excerpt, listing, require
+from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Comment, Task
 from offspan.text.fingerprints import fingerprint, lot
 
@@ -27,17 +28,23 @@ def own_splits(files: OwnFiles) -> Splits:
         "train" in files.labels or "train" in files.spans,
         f"There is nothing to train on. Pass {FLAGS}train_file FILE or {FLAGS}span_file FILE.",
     )
-    report = Report()
-    reader = LabelReader(files, report, () if "train" in files.labels else (OFFENSIVE,))
+    tasks: tuple[Task, ...] = () if "train" in files.labels else (OFFENSIVE,)
+    reader, report = AnnotationReader(files.rules, tasks), ReadingReport()
+    label_files = LabelFiles(files, reader, report)
     train = None
     if "train" in files.labels:
-        train = _join(reader.read_training(files.labels["train"]), report)
-        reader.keep_labels_of(train)
+        comments, tasks = label_files.read_training(files.labels["train"])
+        train = _join(comments, report)
+        tasks = tuple(without_unused_labels(task, train) for task in tasks)
     given = {
-        split: reader.read(files.labels[split]) for split in _HELD_OUT if split in files.labels
+        split: label_files.read(files.labels[split], tasks)
+        for split in _HELD_OUT
+        if split in files.labels
     }
-    reader.finish()
-    tasks, annotated = reader.tasks, _annotated(files, reader.tasks, report)
+    if problem := reader.unused_rename(tasks):
+        raise OffspanError(problem)
+    annotated = _annotated(files, tasks, reader, report)
+    reader.finish(tasks)
     if train is None:
         labelled = {part: [replace(c, spans={}) for c in each] for part, each in annotated.items()}
         labelled |= given
@@ -55,12 +62,14 @@ def own_splits(files: OwnFiles) -> Splits:
     return Splits(tasks, labelled, annotated, lexicon_source, report.lines, training_spans)
 
 
-def _annotated(files: OwnFiles, tasks: Sequence[Task], report: Report) -> Parts:
+def _annotated(
+    files: OwnFiles, tasks: Sequence[Task], reader: AnnotationReader, report: ReadingReport
+) -> Parts:
     if not files.spans:
         return {split: [] for split in _NAMES}
     task = span_task(tasks, files.span_task)
     given = {
-        split: [comment for path in paths for comment in read_spans(path, task, files, report)]
+        split: read_spans(paths, task, files, reader, report)
         for split, paths in files.spans.items()
     }
     parts = _divide(_join(given.pop("train", []), report), given, files)
@@ -69,7 +78,7 @@ def _annotated(files: OwnFiles, tasks: Sequence[Task], report: Report) -> Parts:
     return parts
 
 
-def _join(comments: Sequence[Comment], report: Report) -> list[Comment]:
+def _join(comments: Sequence[Comment], report: ReadingReport) -> list[Comment]:
     """One comment for each text. Of its labels for a task, the last one wins."""
     joined: dict[str, Comment] = {}
     corrections = 0
@@ -97,7 +106,7 @@ def _divide(comments: Iterable[Comment], given: Parts, files: OwnFiles) -> Parts
     return parts
 
 
-def _hold_out(labelled: Parts, scored: Sequence[Comment], report: Report) -> None:
+def _hold_out(labelled: Parts, scored: Sequence[Comment], report: ReadingReport) -> None:
     kept = without(labelled["train"], scored) if scored else labelled["train"]
     if count := len(labelled["train"]) - len(kept):
         report.add(f"Left out of training, since their spans are scored: {count:,}.")
@@ -105,7 +114,7 @@ def _hold_out(labelled: Parts, scored: Sequence[Comment], report: Report) -> Non
 
 
 def _rescue_rare_labels(
-    labelled: Parts, drawn: Sequence[str], tasks: Sequence[Task], report: Report
+    labelled: Parts, drawn: Sequence[str], tasks: Sequence[Task], report: ReadingReport
 ) -> None:
     """A label whose few rows were all held out could not be learnt."""
     for task in tasks:
@@ -118,7 +127,7 @@ def _rescue_rare_labels(
                 report.add(f"Kept for training, which lacked their label: {len(rare):,}.")
 
 
-def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: Report) -> None:
+def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: ReadingReport) -> None:
     source = listing(map(str, files.labels.get("train") or files.spans["train"]))
     for task in tasks:
         labels = {comment.labels.get(task.name) for comment in labelled["train"]} - {None}
@@ -143,7 +152,7 @@ def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: Repo
 
 
 def _warn_of_overlap(
-    labelled: Parts, annotated: Mapping[str, Sequence[Comment]], report: Report
+    labelled: Parts, annotated: Mapping[str, Sequence[Comment]], report: ReadingReport
 ) -> None:
     texts = {split: {fingerprint(c.text) for c in part} for split, part in labelled.items()}
     pairs = [(_NAMES[b], texts[b], a) for a, b in combinations(texts, 2)]

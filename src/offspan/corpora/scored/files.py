@@ -1,12 +1,12 @@
 """Reading either side, and checking that the rows of both belong together."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from offspan.corpora.columns import (
     ID_NAMES,
     LABEL_NAMES,
-    TEXT_NAMES,
     CommentTable,
     Layout,
     no_text_column,
@@ -17,6 +17,7 @@ from offspan.corpora.span_cells import lists_spans
 from offspan.errors import require
 from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
 from offspan.tables.table import PREDICTED_PREFIX
+from offspan.text.fingerprints import fingerprint
 
 _ONE_EACH = "Give one prediction for each gold row, in the same order."
 
@@ -44,11 +45,6 @@ def read_scored_file(path: Path, layout: Layout) -> CommentTable:
     return table
 
 
-def has_text(table: CommentTable) -> bool:
-    """Whether a table has a column of comments."""
-    return table.layout.text is not None or bool(usual_columns(table.table.header, TEXT_NAMES))
-
-
 def refuse_errors(predictions: CommentTable) -> None:
     """Refuse results in which a row failed."""
     if predictions.table.has("error"):
@@ -56,6 +52,17 @@ def refuse_errors(predictions: CommentTable) -> None:
         if row := next((row for row in predictions.table.rows if row.cells[column]), None):
             problem = "there is an error in place of a result. Mend that input row, and run again."
             raise RowError(predictions.source, row.line, problem)
+
+
+def repeated_for_annotators(predictions: CommentTable, gold: CommentTable) -> CommentTable:
+    """Predictions with a row for each gold row, if they have one for each different gold text."""
+    places: dict[str, int] = {}
+    keys = map(fingerprint, gold.texts()) if gold.has_text() else gold.ids()
+    wanted = [places.setdefault(key, len(places)) for key in keys]
+    if len(predictions.table.rows) != len(places):
+        return predictions
+    rows = [predictions.table.rows[place] for place in wanted]
+    return replace(predictions, table=replace(predictions.table, rows=rows))
 
 
 def check_rows(gold: CommentTable, predictions: CommentTable) -> None:
@@ -69,7 +76,7 @@ def check_rows(gold: CommentTable, predictions: CommentTable) -> None:
 
 def check_same_words(gold: CommentTable, predictions: CommentTable) -> None:
     """Where both sides have texts, require that only their spacing differs."""
-    if has_text(gold) and has_text(predictions):
+    if gold.has_text() and predictions.has_text():
         check_same(gold, predictions, "text", gold.texts(), predictions.texts(), str.split)
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from offspan.corpora import comma
+from offspan.corpora.annotations import AnnotationReader
 from offspan.corpora.columns import (
     CommentTable,
 )
@@ -14,12 +15,12 @@ from offspan.corpora.scored.files import (
     check_rows,
     check_same,
     check_same_words,
-    has_text,
     refuse_errors,
 )
-from offspan.errors import listing, require
+from offspan.errors import listing, require, warn
 from offspan.schema import Comment, Task
-from offspan.tables import RowError, fold_name
+from offspan.tables import RowError
+from offspan.tables.records import LABEL_PREFIX
 from offspan.tables.table import PREDICTED_PREFIX
 
 Labels = Mapping[str, str]
@@ -33,7 +34,6 @@ class LabelPairs:
 
     tasks: Sequence[Task]
     rows: Mapping[int, tuple[Labels, Labels]]
-    warning: str | None = None
 
 
 def is_comma(table: CommentTable) -> bool:
@@ -55,75 +55,71 @@ def pair_comma(gold: CommentTable, predictions: CommentTable) -> LabelPairs:
 def pair_labels(gold: CommentTable, predictions: CommentTable, rules: LabelRules) -> LabelPairs:
     """Labels of any kind. A row counts for the tasks that it has a gold label for."""
     check_rows(gold, predictions)
-    if has_text(gold) and has_text(predictions):
+    if gold.has_text() and predictions.has_text():
         check_same_words(gold, predictions)
     elif gold.id_column() is not None and predictions.id_column() is not None:
         check_same(gold, predictions, "id", gold.ids(), predictions.ids())
-    wanted = gold.label_columns()
-    given = predictions.columns_of(wanted, predicted=True)
-    require(
-        given.keys() == wanted.keys(),
-        f"{predictions.source} has no labels for {listing(sorted(wanted.keys() - given.keys()))}. "
-        "Choose the columns to score with --label_columns.",
-    )
+    reader = AnnotationReader(rules)
+    (truths,) = reader.labels([gold], model_tasks=_model_tasks(predictions))
+    (answers,) = reader.labels([predictions], predicted=True)
+    sides = {
+        row: (truth.labels, answers.comments[row].labels)
+        for row, truth in zip(truths.rows, truths.comments, strict=True)
+    }
     tasks, rows = [], dict[int, tuple[dict[str, str], dict[str, str]]]()
-    for name in wanted:
-        sides = (gold.cells(wanted[name]), predictions.cells(given[name]))
-        readings = (
-            rules.read(name, sides[0], gold.has_training_labels(wanted[name])),
-            rules.read(name, sides[1], predictions.has_training_labels(given[name])),
-        )
-        task, truths, answers = _aligned(name, sides, readings, rules, gold.source)
-        tasks.append(task)
-        for row, (truth, answer) in enumerate(zip(truths, answers, strict=True)):
-            if truth and not answer:
-                problem = f"there is no {name} label. Give one for every row that has a gold label."
-                raise RowError(predictions.source, predictions.table.rows[row].line, problem)
-            if truth and answer:
-                pair = rows.setdefault(row, ({}, {}))
-                pair[0][name], pair[1][name] = truth, answer
-    cells = [*map(gold.cells, wanted.values()), *map(predictions.cells, given.values())]
-    rules.check_names(tasks)
-    # Training's map may name a rare label that these rows lack.
-    unused = rules.unused_renames(tasks, (cell for column in cells for cell in set(column)))
-    return LabelPairs(tasks, rows, unused)
-
-
-def _aligned(
-    name: str,
-    sides: Sequence[Sequence[str]],
-    readings: Sequence[Mapping[str, str | None]],
-    rules: LabelRules,
-    source: str,
-) -> tuple[Task, list[str | None], list[str | None]]:
-    """A task, and each row's gold and predicted label in its spelling."""
-    gold, predicted = readings
-    truths, answers = ({fold_name(x): x for x in side.values() if x} for side in (gold, predicted))
-    require(bool(truths), f"{source} has no {name} label to score against. Check the columns.")
-    if answers and truths.keys().isdisjoint(answers):
-        renames = _by_cleanness(answers, truths)
+    for name in reader.task_names:
+        given = Counter(c.labels[name] for c in truths.comments if name in c.labels)
+        found = Counter(c.labels[name] for c in answers.comments if name in c.labels)
         require(
-            bool(renames) or len(truths) == len(answers) == 1,
-            f"{source} has the {name} labels {listing(truths.values())}, but the predictions have "
-            f"{listing(answers.values())}. Match them with --label_map '{{OLD: NEW}}'.",
+            bool(given), f"{gold.source} has no {name} label to score against. Check the columns."
         )
-        predicted = {cell: x and renames.get(fold_name(x), x) for cell, x in predicted.items()}
-    spellings = Counter(filter(None, [*gold.values(), *predicted.values()]))
-    task = rules.task(name, spellings, must_know_clean=False)
-    spelt = {fold_name(label): label for label in task.labels}
-    labels = [
-        [spelt.get(fold_name(read[cell] or "")) for cell in cells]
-        for read, cells in zip((gold, predicted), sides, strict=True)
-    ]
-    return task, labels[0], labels[1]
+        require(
+            bool(found),
+            f"{predictions.source} has no labels for {name}. "
+            "Choose the columns to score with --label_columns.",
+        )
+        renames = _renames(name, found, given, gold.source)
+        given.update(renames.get(label, label) for label in found)
+        tasks.append(reader.task(name, given, must_know_clean=False))
+        for row, (truth, answer) in sides.items():
+            if name in truth and name not in answer:
+                problem = f"there is no {name} label. Give one for every row that has a gold label."
+                raise RowError(predictions.source, answers.lines[row], problem)
+            if name in truth:
+                pair = rows.setdefault(row, ({}, {}))
+                pair[0][name], pair[1][name] = truth[name], renames.get(answer[name], answer[name])
+    reader.finish(tasks)
+    # Training's map may name a rare label that these rows lack.
+    if problem := reader.unused_rename(tasks) or "":
+        warn(problem)
+    return LabelPairs(tasks, rows)
 
 
-def _by_cleanness(answers: Labels, truths: Labels) -> dict[str, str]:
-    """How to rename `NOT` and `OFF` for gold labels such as `0` and `1`; empty if unclear."""
-    ours, theirs = ({is_usually_clean(key): key for key in side} for side in (answers, truths))
-    if len(ours) < len(answers) or len(theirs) < len(truths) or True not in ours.keys() & theirs:
+def _model_tasks(predictions: CommentTable) -> list[str]:
+    """The tasks of the model that wrote a file, if offspan wrote it."""
+    prefixes, header = (LABEL_PREFIX, PREDICTED_PREFIX), predictions.table.header
+    return [name.removeprefix(p) for p in prefixes for name in header if name.startswith(p)]
+
+
+def _renames(
+    name: str, answers: Collection[str], truths: Collection[str], source: str
+) -> dict[str, str]:
+    """How to rename predicted labels such as `NOT` and `OFF` for gold ones such as `0` and `1`."""
+    if not set(truths).isdisjoint(answers):
         return {}
-    return {key: truths[theirs[clean]] for clean, key in ours.items() if clean in theirs}
+    ours, theirs = (
+        {is_usually_clean(label): label for label in side} for side in (answers, truths)
+    )
+    is_clear = (len(ours), len(theirs)) == (
+        len(answers),
+        len(truths),
+    ) and True in ours.keys() & theirs
+    require(
+        is_clear or len(truths) == len(answers) == 1,
+        f"{source} has the {name} labels {listing(truths)}, but the predictions have "
+        f"{listing(answers)}. Match them with --label_map '{{OLD: NEW}}'.",
+    )
+    return {label: theirs[clean] for clean, label in ours.items() if is_clear and clean in theirs}
 
 
 def _has_triples(table: CommentTable) -> bool:

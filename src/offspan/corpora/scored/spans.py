@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from offspan.corpora.annotations import AnnotationReader
+from offspan.corpora.annotations.label_studio import answer_rows
+from offspan.corpora.annotations.span_columns import span_columns
 from offspan.corpora.columns import (
     LABEL_NAMES,
     CommentTable,
     usual_columns,
 )
-from offspan.corpora.scored.files import check_rows, check_same, has_text
-from offspan.corpora.span_files import span_columns, span_comments
+from offspan.corpora.labels import LabelRules
+from offspan.corpora.scored.files import check_rows, check_same
 from offspan.errors import require
 from offspan.schema import FOUND_SPANS, Span
 from offspan.tables import Row
@@ -29,34 +32,46 @@ class SpanPair:
 
 def wants_spans(gold: CommentTable, predictions: CommentTable) -> bool:
     """Whether the gold file is about spans. If it has labels too, the predictions decide."""
-    if gold.layout.labels or not span_columns(gold):
+    answers = answer_rows(gold).table
+    if gold.layout.labels or not (columns := span_columns(answers)):
         return False
-    labels = set(usual_columns(gold.table.header, LABEL_NAMES)) - set(span_columns(gold))
-    return not labels or bool(span_columns(_with_found_spans(predictions)))
+    labels = answers.layout.labels or set(usual_columns(gold.table.header, LABEL_NAMES)) - set(
+        columns
+    )
+    return not labels or _has_spans(predictions)
 
 
-def pair_spans(gold: CommentTable, predictions: CommentTable) -> dict[int, SpanPair]:
-    """The annotated rows, by place. Their texts must be equal, or the offsets would not agree."""
-    predictions = _with_found_spans(predictions)
+def pair_spans(
+    gold: CommentTable, predictions: CommentTable, rules: LabelRules
+) -> dict[int, SpanPair]:
+    """The annotated comments. Their texts must be equal, or the offsets would not agree."""
     require(
-        bool(span_columns(predictions)),
+        _has_spans(predictions),
         f"{predictions.source} has no spans, but {gold.source} has. "
         "`offspan explain --all` writes them.",
     )
     check_rows(gold, predictions)
-    truths = span_comments(gold, _ANY_TASK)
-    texts = [truth.text for truth in truths]
-    answers = span_comments(_with_texts(predictions, texts), _ANY_TASK)
+    reader = AnnotationReader(rules)
+    (truths,) = reader.spans([gold], _ANY_TASK)
+    by_row = dict(zip(truths.rows, truths.comments, strict=True))
+    texts = [by_row[row].text if row in by_row else text for row, text in enumerate(gold.texts())]
+    predictions = _with_texts(_with_found_spans(predictions), texts)
+    answers = reader.spans([predictions], _ANY_TASK, predicted=True)[0].comments
     check_same(gold, predictions, "text", texts, [answer.text for answer in answers])
     pairs = {}
-    for row, (text, truth, answer) in enumerate(zip(texts, truths, answers, strict=True)):
-        found = answer.spans.get(_ANY_TASK, ())
+    for row, truth in by_row.items():
+        text, found = truth.text, answers[row].spans.get(_ANY_TASK, ())
         if predictions.layout.spans == FOUND_SPANS["utf-16"]:
             found = tuple(Span(from_utf16(text, s.start), from_utf16(text, s.end)) for s in found)
         if _ANY_TASK in truth.spans:
             pairs[row] = SpanPair(text, truth.spans[_ANY_TASK], found)
     require(bool(pairs), f"{gold.source} has no annotated row. Export it again.")
+    reader.finish()
     return pairs
+
+
+def _has_spans(predictions: CommentTable) -> bool:
+    return bool(span_columns(answer_rows(_with_found_spans(predictions), predicted=True).table))
 
 
 def _with_found_spans(table: CommentTable) -> CommentTable:
@@ -66,7 +81,7 @@ def _with_found_spans(table: CommentTable) -> CommentTable:
 
 
 def _with_texts(predictions: CommentTable, texts: Sequence[str]) -> CommentTable:
-    if has_text(predictions):
+    if predictions.has_text():
         return predictions
     table = predictions.table
     rows = [Row(row.line, (*row.cells, text)) for row, text in zip(table.rows, texts, strict=True)]

@@ -1,0 +1,82 @@
+"""Label Studio's full export, in which a task may have several annotations."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from offspan.corpora.annotations.answer_rows import AnswerRows
+from offspan.corpora.annotations.span_columns import UNANNOTATED
+from offspan.corpora.columns import CommentTable
+from offspan.corpora.span_cells import parse_list
+from offspan.tables import Row, fold_name
+from offspan.tables.records import LABEL_PREFIX
+from offspan.tables.table import PREDICTED_PREFIX
+
+_COLUMN, _SPANS = "annotations", "spans"
+
+
+def answer_rows(table: CommentTable, predicted: bool = False) -> AnswerRows:
+    """A Label Studio export with a row for each annotation. Any other table stays as it is."""
+    # Our results for such a file have its annotations beside the model's answers.
+    is_result = any(
+        name.startswith((LABEL_PREFIX, PREDICTED_PREFIX)) for name in table.table.header
+    )
+    if not _is_label_studio(table) or (predicted and is_result):
+        return AnswerRows(table, table.ids(), range(len(table.table.rows)))
+    answers: list[dict[str, str]] = []
+    origins, ground_truths = [], set()
+    for origin, cell in enumerate(table.cells(column := table.index(_COLUMN))):
+        for annotation in list(filter(_is_finished, parse_list(cell) or ())) or [None]:
+            if annotation and annotation.get("ground_truth"):
+                ground_truths.add(len(answers))
+            answers.append(_cells(annotation["result"]) if annotation else {_SPANS: UNANNOTATED})
+            origins.append(origin)
+    choices = list(dict.fromkeys(name for cells in answers for name in cells if name != _SPANS))
+    has_spans = not choices or any(c[_SPANS] not in ("[]", UNANNOTATED) for c in answers)
+    added = [*choices, _SPANS] if has_spans else choices
+    rows = []
+    for origin, cells in zip(origins, answers, strict=True):
+        row = table.table.rows[origin]
+        data = (*row.cells[:column], "", *row.cells[column + 1 :])
+        rows.append(Row(row.line, (*data, *(cells.get(name, "") for name in added))))
+    # A task's data may have a column of the same name, with what was imported.
+    replaced = set(map(fold_name, added))
+    replaced |= {name.removeprefix(LABEL_PREFIX) for name in replaced}
+    names = [f"data.{name}" if fold_name(name) in replaced else name for name in table.table.names]
+    longer = replace(table.table, names=(*names, *added), rows=rows)
+    layout = replace(table.layout, labels=table.layout.labels or tuple(choices) or None)
+    return AnswerRows(
+        replace(table, table=longer, layout=layout), table.ids(), origins, ground_truths
+    )
+
+
+def _is_label_studio(table: CommentTable) -> bool:
+    """Whether a table has Label Studio's column of annotations."""
+    if not table.table.has(_COLUMN):
+        return False
+    cells = table.cells(table.index(_COLUMN))
+    first = next(filter(None, map(parse_list, cells)), None)
+    if first is None:
+        return all(cell == "[]" for cell in cells) and len(table.table.names) > 2
+    return isinstance(first[0], dict) and "result" in first[0]
+
+
+def _is_finished(annotation: Any) -> bool:
+    match annotation:
+        case {"result": list()}:
+            return not annotation.get("was_cancelled")
+    return False
+
+
+def _cells(results: list[Any]) -> dict[str, str]:
+    """An annotation's spans, and a column for each question that it has choices for."""
+    answers: dict[str, list[Any]] = {_SPANS: []}
+    for result in results:
+        match result:
+            case {"value": {"choices": list(choices)}, "from_name": str(question)} if (
+                "start" not in result["value"]
+            ):
+                answers[LABEL_PREFIX + question] = choices
+            case {"value": {"start": _, **rest}} if "choices" not in rest:
+                answers[_SPANS].append(result["value"])
+    return {name: json.dumps(answer, ensure_ascii=False) for name, answer in answers.items()}

@@ -1,0 +1,72 @@
+"""Telling a user how their files were understood."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from offspan.corpora.annotations import Annotations
+from offspan.corpora.columns import CommentTable
+from offspan.errors import listing, require
+from offspan.schema import Comment, Task
+
+_AN_ANSWER = {"labels": "a label", "spans": "an annotation"}
+
+
+class ReadingReport:
+    """Lines for a person to read before training starts."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+
+    def usable(self, file: Annotations, content: Literal["labels", "spans"]) -> list[Comment]:
+        """A file's comments that have a text and an answer. Says what was read and left out."""
+        self._columns(file.table, content, file.columns)
+        comments, left_out = [], defaultdict[str, list[int]](list)
+        for comment, line in zip(file.comments, file.lines, strict=True):
+            if not comment.text.strip():
+                left_out["no text"].append(line)
+            elif not (comment.labels or comment.spans):
+                left_out["no label" if content == "labels" else "no annotation"].append(line)
+            else:
+                comments.append(comment)
+        for reason, lines in left_out.items():
+            self.add(f"  Left out for {reason}: {len(lines):,}, the first in row {lines[0]}.")
+        # With a vote, a file's rows may all belong to the comments of an earlier file.
+        require(
+            bool(comments) or not file.comments,
+            f"{file.table.source} has no row with both a text and {_AN_ANSWER[content]}. "
+            "Check the columns.",
+        )
+        return comments
+
+    def label_counts(self, task: Task, splits: Mapping[str, Sequence[Comment]]) -> None:
+        """A table of how often each label occurs in each split."""
+        counts = [Counter(c.labels.get(task.name) for c in split) for split in splits.values()]
+        names: dict[str | None, str] = {
+            label: f"{label} (clean)" if label in task.clean else label for label in task.labels
+        }
+        if any(count[None] for count in counts):
+            names[None] = "(missing)"
+        title = f"Task {task.name}{'' if task.clean else ' (no clean label, so no spans)'}"
+        width = max(len(title), *(2 + len(name) for name in names.values()))
+        self.add(f"{title:{width}}{''.join(f'{split:>10}' for split in splits)}")
+        for label, name in names.items():
+            self.add(f"{f'  {name}':{width}}{''.join(f'{count[label]:10,}' for count in counts)}")
+
+    def _columns(self, table: CommentTable, content: str, columns: Iterable[int]) -> None:
+        def name(column: int) -> str:
+            given = table.table.names[column]
+            return repr(given) if table.table.has_header else f"column {given}"
+
+        identifier = table.id_column()
+        parts = [
+            f"text in {name(table.text_column())}",
+            f"{content} in {listing(map(name, columns))}",
+        ]
+        parts += [] if identifier is None else [f"id in {name(identifier)}"]
+        self.add(f"{table.source}: {len(table.table.rows):,} rows; {'; '.join(parts)}.")
+        if table.table.title_rows:
+            self.add(f"  Rows taken for a title above the header: {table.table.title_rows}.")
