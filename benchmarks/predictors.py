@@ -62,8 +62,9 @@ def explain(bench: Bench, comments: Sequence[Comment], **options: Any) -> Lap:
 
 def explain_as(bench: Bench, comments: Sequence[Comment], method: str, explainer: Any) -> Lap:
     """Every comment's spans and word scores, by another explainer and this method's decoder."""
-    decoder = predictor(bench).methods.choose(method).decoder
-    return explain(bench, comments, method=explainer, decoder=decoder, all_spans=True, words=True)
+    model = predictor(bench, bare=True)  # the stock libraries explain the encoder alone
+    decoder = model.methods.choose(method).decoder
+    return timed(lambda: model.explain(comments, explainer, True, True, decoder=decoder))
 
 
 def explain_by_stock(

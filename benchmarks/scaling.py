@@ -86,10 +86,11 @@ def more_rows(options: argparse.Namespace) -> None:
 
 def longer_comment(options: argparse.Namespace) -> None:
     """Print what each method takes to score all words of ten full windows, against their mean."""
+    from benchmarks.predictors import classifier_of
     from offspan import load
 
     model = load(options.model)
-    tokenizer = model.classifier.tokenizer
+    tokenizer = classifier_of(model).tokenizer
     for layout, joint in (("one line", " "), ("many lines", "\n")):
         rows = list(comments(10 * tokenizer.room))
         text = joint.join(row["text"] for row in rows)

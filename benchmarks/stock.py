@@ -14,9 +14,8 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from offspan.explain.decoders import Floats
-from offspan.explain.protocols import WordScores
-from offspan.models.classifier import Classifier, EncoderClassifier
+from offspan.explain.protocols import Backend, Floats, WordScores
+from offspan.models.classifier import EncoderClassifier
 from offspan.models.tokenizer import Passage
 from offspan.schema import Task
 
@@ -69,7 +68,7 @@ class StockExplainer(ABC):
         self.seconds = 0.0
 
     def explain(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
         started = time.perf_counter()
         scores = [WordScores(tuple(self.scores([w.text for w in p.words]))) for p in passages]

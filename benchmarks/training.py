@@ -24,7 +24,6 @@ from benchmarks.contest import Bench, Contestant, Lap, print_table, race, spread
 from benchmarks.stock import StockModel
 from offspan.datamodules import BaselineDataModule
 from offspan.lightning_modules import SingleLabelModule
-from offspan.models.inference import score_rows
 from offspan.schema import Comment
 from offspan.training.trainer import Trainer, best_precision
 
@@ -188,10 +187,13 @@ def _lap(
     """The time, with the trained model's loss on validation rows."""
     classifier, (task,) = module.classifier.to(bench.device).eval(), data.tasks
     comments = _held_out(data, fit)
-    rows = [passage.ids for passage in classifier.tokenizer.passages(c.text for c in comments)]
-    logits = score_rows(classifier, rows, lambda batch: classifier(batch)[task.name])
-    gold = torch.tensor([task.labels.index(comment.labels[task.name]) for comment in comments])
-    return Lap(clock.times[-1] - clock.times[0], [functional.cross_entropy(logits, gold).item()])
+    passages = classifier.passages(comment.text for comment in comments)
+    found = classifier.predict([passage.windows(classifier.room)[0] for passage in passages])
+    gold = [task.labels.index(comment.labels[task.name]) for comment in comments]
+    loss = functional.nll_loss(
+        torch.tensor(found.probabilities[task.name]).log(), torch.tensor(gold)
+    )
+    return Lap(clock.times[-1] - clock.times[0], [loss.item()])
 
 
 def _held_out(data: BaselineDataModule, fit: Fit) -> Sequence[Comment]:

@@ -4,8 +4,7 @@ from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from offspan.explain.readings import labelled
-from offspan.models.inference import Probabilities
+from offspan.explain.readings import Probabilities, labelled
 from offspan.output.mistakes import write_mistakes
 from offspan.runs.folder import RunFolder
 

@@ -2,8 +2,8 @@
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from offspan.backends.folder import save_folder
 from offspan.explain.methods import TOKEN, Methods
-from offspan.models.folder import save_folder
 from offspan.runs.folder import RunFolder
 
 from .context import classifier_of
@@ -29,4 +29,4 @@ class ModelExport(Callback):
             if classifier.token_head or self.methods.default == TOKEN
             else self.methods.without(TOKEN)
         )
-        save_folder(self.run.model, classifier, methods.to_dict())
+        save_folder(self.run.model, classifier, methods)

@@ -7,8 +7,8 @@ from statistics import fmean
 from offspan.explain.extraction import Explanation, explain
 from offspan.explain.faithfulness import Faithfulness, measure_faithfulness
 from offspan.explain.methods import Method
+from offspan.explain.protocols import Backend
 from offspan.explain.readings import read
-from offspan.models.classifier import Classifier
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.reports import score_spans
 from offspan.scoring.spans import SpanPair
@@ -27,7 +27,7 @@ class Finding:
         return self.explanation.result
 
 
-def examine(classifier: Classifier, method: Method, trust_gold: bool, comment: Comment) -> Finding:
+def examine(classifier: Backend, method: Method, trust_gold: bool, comment: Comment) -> Finding:
     """Explain a comment.
 
     With `trust_gold`, a comment that has gold spans is explained even if it is predicted clean.

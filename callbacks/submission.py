@@ -7,8 +7,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan.explain.extraction import explain
 from offspan.explain.methods import Method
-from offspan.explain.readings import labelled, read
-from offspan.models.inference import Probabilities
+from offspan.explain.readings import Probabilities, labelled, read
 from offspan.runs.folder import RunFolder
 from offspan.schema import Comment, Result
 

@@ -67,6 +67,7 @@ class CommentBatches(Dataset[Batch]):
             },
             positions=positions,
             weight=len(rows) * self.processes / len(whole),
+            texts=tuple(comment.text for comment in comments),
         )
         return self._with_words(batch, comments, self.token_head) if self.token_head else batch
 

@@ -14,18 +14,22 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import get_scheduler
 
+from offspan.backends.tfidf_ngrams import fit_tfidf
+from offspan.backends.torch import as_arrays
 from offspan.errors import require
+from offspan.explain.protocols import Predictions
+from offspan.explain.readings import Probabilities
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.models.dropout import use_cheap_dropout
-from offspan.models.inference import Probabilities
-from offspan.models.ngrams import MOST_TRAINING_COMMENTS
 from offspan.models.token_head import LearnsFrom, word_loss
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
 from .evaluation import Evaluation
 from .stamps import check_stamp, stamp
+
+_MOST_COMMENTS_FOR_NGRAMS = 200_000
 
 ByRow = dict[int, Probabilities]
 """Each row's label probabilities, under its place in the data set."""
@@ -142,9 +146,10 @@ class CommentModule(LightningModule, ABC):
         if stage == "fit" and (token_head := self.classifier.token_head):
             for task in (t for t, source in token_head.learns_from.items() if source == "spans"):
                 token_head.start_from(task, data.marked_share(task))
-        if stage == "fit" and self.classifier.ngrams:
-            rows, labels = data.labelled_tokens(MOST_TRAINING_COMMENTS)
-            self.classifier.ngrams.fit(self.classifier.tokenizer.spell(rows), labels, data.balance)
+        if stage == "fit" and self.classifier.ngram_weight:
+            rows, labels = data.labelled_tokens(_MOST_COMMENTS_FOR_NGRAMS)
+            texts = self.classifier.tokenizer.spell(rows)
+            self.classifier.ngrams = fit_tfidf(self.tasks, texts, labels, data.balance)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         steps = self.trainer.estimated_stepping_batches
@@ -199,7 +204,7 @@ class CommentModule(LightningModule, ABC):
 
     def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:
         with self._full_precision():
-            return _by_row(batch, self.classifier.probabilities(batch.tokens))
+            return _by_row(batch, self._probabilities(self.classifier(batch.tokens), batch))
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
@@ -234,11 +239,20 @@ class CommentModule(LightningModule, ABC):
     def _evaluate(self, batch: Batch) -> ByRow:
         with self._full_precision():
             logits = self.classifier(batch.tokens)
-            own = self.classifier.probabilities_of(logits)
-            probabilities = self.classifier.with_ngrams(own, batch.tokens)
+            probabilities = self._probabilities(logits, batch)
         loss = torch.stack(list(self.losses(logits, batch).values())).sum()
         self._evaluation.add(batch, loss, probabilities)
         return _by_row(batch, probabilities)
+
+    def _probabilities(self, logits: Mapping[str, Tensor], batch: Batch) -> dict[str, Tensor]:
+        """The whole model's probabilities, from the encoder's logits."""
+        classifier = self.classifier
+        own = classifier.probabilities_of(logits)
+        if classifier.ngrams is None:
+            return own
+        passages = [each.windows(classifier.room)[0] for each in classifier.passages(batch.texts)]
+        whole = classifier.add_ngrams(Predictions(as_arrays(own)), passages).probabilities
+        return {task: own[task].new_tensor(rows) for task, rows in whole.items()}
 
     def _log_scores(self, stage: str) -> None:
         scores, self._evaluation = self._evaluation.scores(self.classifier.tasks), Evaluation()

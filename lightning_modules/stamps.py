@@ -6,10 +6,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from offspan.backends.folder import FORMAT_VERSION
 from offspan.errors import require
 from offspan.models.classifier import EncoderClassifier
 
-FORMAT_VERSION = 2
 _ADDED_IN_VERSION_2 = {"token_head": {}, "ngrams": False}
 _FIX = "Use the config.yaml of the run that wrote it."
 
@@ -53,9 +53,10 @@ def _description(classifier: EncoderClassifier) -> dict[str, Any]:
         "pooler": architecture.pooler,
         "cleaning": asdict(architecture.cleaning),
         "token_head": dict(architecture.token_head),
-        "ngrams": classifier.ngrams is not None,
+        "ngrams": architecture.ngram_weight > 0,
     }
 
 
 def _shapes(weights: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(tensor.shape) for name, tensor in weights.items()}
+    """Without those of the n-gram model, which comes whole from the checkpoint."""
+    return {name: tuple(each.shape) for name, each in weights.items() if ".ngrams." not in name}

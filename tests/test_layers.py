@@ -17,13 +17,17 @@ LAYERS = [
     {"scoring"},
     {"corpora", "output"},
     {"runs"},
-    {"models"},
-    {"metrics", "explain"},
-    {"predictor", *LIGHTNING_FOLDERS},
+    {"explain"},
+    {"backends", "models"},
+    {"predictor"},
+    {"review"},
+    {"metrics"},
+    LIGHTNING_FOLDERS,
     {"training"},
     {"cli"},
 ]
 LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+MAY_IMPORT_EACH_OTHER = {"backends": {"models"}, "models": {"backends"}}
 ONLY_WHERE_USED = {"wandb", "captum", "lime", "matplotlib"}
 
 
@@ -62,9 +66,13 @@ def test_a_part_imports_only_what_lies_below_it(part):
     assert trees
     names = [name for tree in trees for name in imported(ast.walk(tree))]
     ours = {name[1] for name in names if name[0] == "offspan" and name[1:]} - {part}
-    assert {other for other in ours if LAYER_OF[other] >= LAYER_OF[part]} == set()
+    assert {
+        other
+        for other in ours - MAY_IMPORT_EACH_OTHER.get(part, set())
+        if LAYER_OF[other] >= LAYER_OF[part]
+    } == set()
     libraries = {name[0] for name in names}
-    if LAYER_OF[part] < LAYER_OF["models"]:
+    if LAYER_OF[part] < LAYER_OF["backends"]:
         assert libraries.isdisjoint({"torch", "torchmetrics", "transformers"})
     if part not in {"cli", "training", *LIGHTNING_FOLDERS}:
         assert libraries.isdisjoint({"pytorch_lightning", "lightning"})

@@ -1,7 +1,11 @@
-"""The error that stands for a problem which the user can fix."""
+"""The error for a problem that the user can fix, and the checks of arguments that raise it."""
 
 import logging
-from collections.abc import Iterable
+import math
+import os
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from pathlib import Path
 
 _EXCERPT, _NAME, _NAMES = 40, 100, 12
 
@@ -19,6 +23,45 @@ def require(condition: bool, message: str) -> None:
 def warn(message: str) -> None:
     """Tell the user of something that was skipped or assumed, through the `offspan` logger."""
     logging.getLogger("offspan").warning(message)
+
+
+def require_number(
+    name: str,
+    value: object,
+    least: float = -math.inf,
+    most: float = math.inf,
+    *,
+    whole: bool = False,
+    hint: str = "",
+) -> None:
+    """Raise an `OffspanError` unless a setting is a finite number within these bounds."""
+    kind = Integral if whole else Real
+    number = float(value) if isinstance(value, kind) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and least <= number <= most):
+        above = f" of at least {least:g}" if least > -math.inf else ""
+        bounds = f" between {least:g} and {most:g}" if most < math.inf else above
+        wanted = f"a {'whole ' * whole}number{bounds}"
+        raise OffspanError(f"{name} is {value!r:.{_EXCERPT}}. It must be {wanted}. {hint}".rstrip())
+
+
+def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise an `OffspanError` unless a setting is one of these names."""
+    if not (isinstance(value, str) and value in choices):
+        raise OffspanError(f"{name} is {value!r:.{_EXCERPT}}. Choose from {', '.join(choices)}.")
+
+
+def as_path(given: object) -> Path:
+    """An argument that must be a path."""
+    if not isinstance(given, str | os.PathLike):
+        raise OffspanError(f"Expected a path, but got a {type(given).__name__}.")
+    return Path(given).expanduser()
+
+
+def as_names(setting: str, given: str | Iterable[str]) -> list[str]:
+    """An argument that must be one name or several."""
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    require(all(isinstance(name, str) for name in names), f"{setting} must be one or more names.")
+    return names
 
 
 def first_line(error: BaseException) -> str:

@@ -1,34 +1,31 @@
 """A trained model, ready to label and explain comments."""
 
+import os
+import pickle
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import starmap
-from os import PathLike
-from pathlib import Path
 from threading import Lock
-from typing import TypeVar
+from typing import Any, get_args
 
-import torch
+import numpy as np
 
-from offspan.errors import OffspanError, first_line, require
+from offspan.backends.folder import (
+    SavableBackend,
+    check_new_folder,
+    is_foreign,
+    load_folder,
+    save_folder,
+)
+from offspan.errors import OffspanError, as_names, as_path, first_line, require, require_one_of
 from offspan.explain.extraction import explain_together
 from offspan.explain.methods import Methods, default_methods
-from offspan.explain.protocols import Decoder, Explainer
+from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
 from offspan.explain.readings import Reading, read
-from offspan.models.classifier import Classifier
-from offspan.models.folder import damaged, is_foreign, load_folder
-from offspan.models.precision import Precision, uses_bfloat16
-from offspan.models.pretrained import SequenceClassifier
 from offspan.schema import Comment, Result, Task
-from offspan.text.limits import text_problem
+from offspan.text.chunks import COMMENTS_AT_ONCE, Errors, Texts, chunks_of, comment_chunks, in_order
 
-Texts = str | Comment | Iterable[str | Comment]
-Item = TypeVar("Item")
-
-COMMENTS_AT_ONCE = 2048  # the more there are to sort by length, the less padding
-_CHARACTERS_AT_ONCE = 250_000
 _EXPLAINED_AT_ONCE = 32
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -37,7 +34,8 @@ class Predictor:
     """A classifier with its ways to extract spans. Make one with `offspan.load`.
 
     Each method takes one text, or any iterable of texts or `Comment`s, and keeps their order.
-    A plain text's id is its place, counted from 0. Several threads may share one; they take turns.
+    A plain text's id is its place, counted from 0. Threads that share a predictor take turns.
+    It can be pickled and copied, so other processes can use it too.
 
     Args:
         threshold: The probability at which to flag, for all tasks, in place of the stored ones.
@@ -46,21 +44,41 @@ class Predictor:
 
     def __init__(
         self,
-        classifier: Classifier,
+        classifier: SavableBackend,
         methods: Methods | None = None,
         threshold: float | None = None,
         precision: Precision = "float32",
     ) -> None:
+        require_one_of("precision", precision, get_args(Precision))
         self.classifier = classifier
         self.methods = methods or default_methods()
         self.tasks = _with_threshold(classifier.tasks, threshold)
-        # Neither a tokenizer nor a researcher's explainer promises to be safe across threads.
-        self._lock = Lock()
-        self._bfloat16 = uses_bfloat16(precision, classifier.device.type)
+        self.precision = precision
+        # One for each process, since a fork may copy a lock that another thread holds.
+        self._locks: dict[int, Lock] = {}
+        with self.turn():
+            pass  # A backend refuses a precision that it lacks.
 
-    def label(self, texts: Texts, threshold: float | None = None) -> list[Result]:
-        """Each comment's labels and their probabilities."""
-        return list(self.iter_label(texts, threshold))
+    def predict_proba(self, texts: Texts) -> dict[str, Floats]:
+        """Each task's (texts, labels) probabilities, in the order of the task's `labels`."""
+        parts = {task.name: [np.empty((0, len(task.labels)))] for task in self.tasks}
+        for chunk in comment_chunks(texts, "raise"):
+            with self.turn():
+                readings = read(self.classifier, [comment for comment, _ in chunk], self.tasks)
+            for task in self.tasks:
+                parts[task.name].append(np.array([each.probabilities(task) for each in readings]))
+        return {task: np.concatenate(arrays) for task, arrays in parts.items()}
+
+    def label(
+        self, texts: Texts, threshold: float | None = None, errors: Errors = "raise"
+    ) -> list[Result]:
+        """Each comment's labels and their probabilities.
+
+        Args:
+            threshold: The probability at which to flag, for this call.
+            errors: With `return`, a text that cannot be read gives a result with an `error`.
+        """
+        return list(self.iter_label(texts, threshold, errors))
 
     def explain(
         self,
@@ -72,6 +90,7 @@ class Predictor:
         decoder: str | Decoder | None = None,
         recall_weight: float | None = None,
         fast: bool = False,
+        errors: Errors = "raise",
     ) -> list[Result]:
         """The same as `label`, with spans.
 
@@ -80,7 +99,6 @@ class Predictor:
                 The default is the model's own.
             all_spans: Give spans also for a task that is predicted clean.
             words: Also give every word's scores.
-            threshold: The probability at which to flag, for this call.
             decoder: In place of the method's: `threshold`, `phrase`, `expected_f1`, or your own
                 decoder or its class path.
             recall_weight: Below 1 for tighter spans, and above 1 for wider ones.
@@ -88,14 +106,22 @@ class Predictor:
         """
         return list(
             self.iter_explain(
-                texts, method, all_spans, words, threshold, decoder, recall_weight, fast
+                texts, method, all_spans, words, threshold, decoder, recall_weight, fast, errors
             )
         )
 
-    def iter_label(self, texts: Texts, threshold: float | None = None) -> Iterator[Result]:
+    def iter_label(
+        self, texts: Texts, threshold: float | None = None, errors: Errors = "raise"
+    ) -> Iterator[Result]:
         """`label`, yielding results as they are ready."""
         tasks = _with_threshold(self.tasks, threshold)
-        return (reading.result() for reading in self._read(texts, tasks))
+
+        def labelled(comments: list[Comment]) -> Iterator[Result]:
+            with self.turn():
+                readings = read(self.classifier, comments, tasks)
+            return (reading.result() for reading in readings)
+
+        return in_order(comment_chunks(texts, errors), labelled)
 
     def iter_explain(
         self,
@@ -107,6 +133,7 @@ class Predictor:
         decoder: str | Decoder | None = None,
         recall_weight: float | None = None,
         fast: bool = False,
+        errors: Errors = "raise",
     ) -> Iterator[Result]:
         """`explain`, yielding results as they are ready."""
         chosen, tasks = self.methods.choose(method, decoder), _with_threshold(self.tasks, threshold)
@@ -115,58 +142,66 @@ class Predictor:
             "No label of this model is known to be clean, so there is nothing to explain. For a "
             "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
         )
+        chosen.check(self.classifier)
         if recall_weight is not None:
             chosen = chosen.with_recall_weight(recall_weight, (t for t in tasks if t.clean))
         if fast:
             chosen = chosen.faster()
+        most = COMMENTS_AT_ONCE if chosen.batches_comments else 1
 
         def work(reading: Reading) -> int:
             flagged = any(reading.worst(task).is_flagged(task) for task in tasks)
             return len(reading.windows) if flagged or all_spans or words else 0
 
-        def explained(readings: list[Reading]) -> list[Result]:
-            with self._turn():
-                found = explain_together(
-                    self.classifier, chosen, readings, all_spans=all_spans, words=words
-                )
-            return [each.result for each in found]
+        def explained(comments: list[Comment]) -> Iterator[Result]:
+            with self.turn():
+                readings = read(self.classifier, comments, tasks, chosen.uses_token_head)
+            for group in chunks_of(readings, most, work, _EXPLAINED_AT_ONCE):
+                with self.turn():
+                    found = explain_together(
+                        self.classifier, chosen, group, all_spans=all_spans, words=words
+                    )
+                yield from (each.result for each in found)
 
-        readings = self._read(texts, tasks, chosen.uses_token_head)
-        most = COMMENTS_AT_ONCE if chosen.batches_comments else 1
-        groups = _chunks(readings, most, work, _EXPLAINED_AT_ONCE)
-        return (result for group in groups for result in explained(group))
+        return in_order(comment_chunks(texts, errors), explained)
 
-    def _read(
-        self, texts: Texts, tasks: tuple[Task, ...], token_scores: bool = False
-    ) -> Iterator[Reading]:
-        given = [texts] if isinstance(texts, str | Comment) else texts
-        require(isinstance(given, Iterable), "Pass one text, or an iterable of texts.")
-        comments = starmap(_comment, enumerate(given))
-        for chunk in _chunks(
-            comments, COMMENTS_AT_ONCE, lambda c: len(c.text), _CHARACTERS_AT_ONCE
-        ):
-            with self._turn():
-                readings = read(self.classifier, chunk, tasks, token_scores)
-            yield from readings
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""
+        path = as_path(folder)
+        check_new_folder(path)
+        try:
+            with self.turn():
+                save_folder(path.resolve(), self.classifier, self.methods, self.tasks)
+        except OSError as error:
+            raise OffspanError(
+                f"Cannot write {path}: {error.strerror or first_line(error)}. "
+                "Check the path, its permissions and the free disk space."
+            ) from error
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """This thread's use of the classifier."""
-        device = self.classifier.device.type
-        with (
-            self._lock,
-            torch.autocast(device, torch.bfloat16) if self._bfloat16 else nullcontext(),
-        ):
+    def turn(self) -> Iterator[None]:
+        """Wait until no other thread uses the classifier, and use it in the chosen precision."""
+        # Neither a tokenizer nor an outside explainer promises to be safe across threads.
+        with self._locks.setdefault(os.getpid(), Lock()), self.classifier.running(self.precision):
             yield
+
+    def __getstate__(self) -> dict[str, Any]:
+        # As bytes, or `multiprocessing` would move each tensor into scarce shared memory.
+        with self.turn():
+            return vars(self) | {"classifier": pickle.dumps(self.classifier), "_locks": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, classifier=pickle.loads(state["classifier"]))
 
 
 def load(
-    folder: str | PathLike[str],
-    device: str | torch.device | None = None,
+    folder: str | os.PathLike[str],
+    device: object = None,
     threshold: float | None = None,
     allow: str | Collection[str] = (),
     clean_labels: str | Collection[str] | None = None,
     precision: Precision = "float32",
+    sigmoid: bool = False,
 ) -> Predictor:
     """Open a run's `model/` folder, or a Hugging Face sequence classifier. No code in it is run.
 
@@ -178,61 +213,26 @@ def load(
         clean_labels: Which labels of a Hugging Face classifier mean a clean comment.
         precision: `bfloat16` is faster where the hardware has it, and moves probabilities a little.
             `auto` takes it only there. Integrated Gradients stays in float32.
+        sigmoid: Read each output of a Hugging Face classifier as a yes-or-no task of its own.
     """
-    place, allowed = _usable(device), [allow] if isinstance(allow, str) else list(allow)
-    path = Path(folder).expanduser()
-    on_the_hub = _HUB_NAME.fullmatch(str(folder)) and not path.parent.exists()
-    if on_the_hub or is_foreign(path):
-        clean = [clean_labels] if isinstance(clean_labels, str) else clean_labels
-        return Predictor(SequenceClassifier(str(path), clean).to(place), None, threshold, precision)
-    require(clean_labels is None, f"{path} knows its clean labels. Leave that setting out.")
-    classifier, spans = load_folder(path, allowed)
-    try:
-        methods = Methods.from_dict(spans, allowed)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise damaged(path, error) from error
-    return Predictor(classifier.to(place), methods, threshold, precision)
+    path, allowed = as_path(folder), as_names("allow", allow)
+    # As typed, because a Windows path would turn the slash of `owner/name` around.
+    hub_name = _HUB_NAME.fullmatch(str(folder)) if not path.parent.exists() else None
+    if hub_name or is_foreign(path):
+        from offspan.models.pretrained import load_classifier
 
-
-def _usable(device: str | torch.device | None) -> torch.device:
-    if device in (None, "auto"):
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.zeros(1, device=device).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise OffspanError(
-            f"Cannot use the device {device}: {first_line(error)[:120]}. Try cpu or cuda."
-        ) from error
-
-
-def _chunks(
-    items: Iterable[Item], most: int, size_of: Callable[[Item], int], full: int
-) -> Iterator[list[Item]]:
-    """Lists that end at `most` items, or once their sizes add up to `full`."""
-    chunk, size = [], 0
-    for item in items:
-        chunk.append(item)
-        size += size_of(item)
-        if len(chunk) == most or size >= full:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+        clean = None if clean_labels is None else as_names("clean_labels", clean_labels)
+        theirs = load_classifier(hub_name[0] if hub_name else str(path), clean, sigmoid, device)
+        return Predictor(theirs, None, threshold, precision)
+    classifier, methods = load_folder(path, allowed, device)
+    require(
+        clean_labels is None and not sigmoid,
+        f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
+    )
+    return Predictor(classifier, methods, threshold, precision)
 
 
 def _with_threshold(tasks: tuple[Task, ...], threshold: float | None) -> tuple[Task, ...]:
     if threshold is None:
         return tasks
-    require(0 <= threshold <= 1, f"The threshold is {threshold}. It must lie between 0 and 1.")
     return tuple(replace(task, threshold=threshold) for task in tasks)
-
-
-def _comment(row: int, given: str | Comment) -> Comment:
-    comment = given if isinstance(given, Comment) else Comment(str(row), given)
-    require(
-        isinstance(comment.text, str),
-        f"Comment {row} is a {type(comment.text).__name__}. Pass strings, or leave it out.",
-    )
-    if problem := text_problem(comment.text):
-        raise OffspanError(f"Comment {row} {problem}")
-    return comment

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal
 
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, require, require_number
 
 Offsets = Literal["code-points", "utf-16"]
 FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
@@ -36,6 +36,11 @@ class Task:
     labels: tuple[str, ...]
     clean: tuple[str, ...] = ()
     threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            require_number("The threshold", self.threshold, 0, 1)
+            object.__setattr__(self, "threshold", float(self.threshold))  # NumPy's are not JSON
 
     def flags(self, label: str | None) -> bool:
         """Whether a comment with this label has something to mark. A missing one does not say."""
@@ -110,7 +115,11 @@ class ScoredWord:
 
 @dataclass(frozen=True)
 class Result:
-    """What a model says about one comment. `spans` and `words` are `None` unless asked for."""
+    """What a model says about one comment. `spans` and `words` are `None` unless asked for.
+
+    Attributes:
+        error: Why the text could not be read. Such a result has no labels and no scores.
+    """
 
     id: str
     text: str
@@ -118,6 +127,7 @@ class Result:
     scores: Mapping[str, Mapping[str, float]]
     spans: list[FoundSpan] | None = None
     words: list[ScoredWord] | None = None
+    error: str | None = None
 
     def to_dict(self, offsets: Offsets = "code-points") -> dict[str, Any]:
         """The object that stands on one line of JSON Lines output.
@@ -127,6 +137,8 @@ class Result:
         """
         if offsets not in FOUND_SPANS:
             raise OffspanError(f"offsets is {offsets!r}. Use code-points or utf-16.")
+        if self.error:
+            return {"id": self.id, "error": self.error}
         # `dataclasses.asdict` would take longer than a light model needs to label the comment.
         fields: dict[str, Any] = {
             "id": self.id,
@@ -150,6 +162,17 @@ class Result:
                 part.update(start=units[part["start"]], end=units[part["end"]])
             fields["offsets"] = offsets
         return fields
+
+    def masked(self, mask: str = "*") -> str:
+        """The text, with `mask` in place of each character of its spans but for white space."""
+        require(isinstance(mask, str), "The mask must be a string, such as '*'.")
+        if self.spans is None:
+            raise OffspanError(self.error or "This result has no spans. Use explain, not label.")
+        hidden = {offset for span in self.spans for offset in range(span.start, span.end)}
+        return "".join(
+            mask if offset in hidden and not character.isspace() else character
+            for offset, character in enumerate(self.text)
+        )
 
     def abuse(self, task: Task) -> float:
         """The probability of not being clean, or else of the label, if no label is clean."""

@@ -27,7 +27,7 @@ def test_attributions_sum_to_the_change_in_output(untrained, family, head):
     outputs = classifier.head(task).targets(classifier.head(task)(states, mask))
     change = outputs[0] - outputs[1]
     assert change.abs().max() > 0.01
-    torch.testing.assert_close(attributions.sum(dim=1), change, atol=1e-4, rtol=0)
+    assert attributions.sum(axis=1) == pytest.approx(change.tolist(), abs=1e-4)
 
 
 def test_the_completeness_error_shows_too_few_steps(untrained):

@@ -66,7 +66,7 @@ def test_a_short_comment_is_solved_from_every_copy_whatever_the_seed(untrained):
     assert weights(untrained(), text, tolerance=0.05, seed=1) == pytest.approx(first, abs=1e-7)
 
 
-def test_sampling_stops_once_the_weights_settle(untrained):
+def test_sampling_stops_once_the_weights_converge(untrained):
     def copies(tolerance):
         with rows_through(untrained()) as rows:
             weights(untrained(), "first day show zork bro " * 3, samples=900, tolerance=tolerance)

@@ -5,7 +5,6 @@ import torch
 
 from offspan.errors import OffspanError
 from offspan.models.classifier import EncoderClassifier
-from offspan.models.inference import score_rows
 from tests.support.encoders import FAMILIES
 
 
@@ -30,15 +29,3 @@ def test_the_longest_row_works_and_a_longer_one_is_refused(untrained, encoder, f
     assert classifier(classifier.tokenizer.batch([(7,) * 200]))["offensive"].isfinite().all()
     with pytest.raises(OffspanError, match=f"at most {limit} tokens"):
         EncoderClassifier(encoder(family), replace(classifier.architecture, max_tokens=limit + 1))
-
-
-def test_equal_rows_are_scored_once_and_answers_keep_their_order(untrained):
-    scored = []
-
-    def first_token(batch):
-        scored.extend(batch.ids[:, 1].tolist())
-        return batch.ids[:, 1]
-
-    rows = [(7,), (8, 8), (7,), (9, 9, 9)] * 300
-    assert score_rows(untrained(), rows, first_token).tolist() == [7, 8, 7, 9] * 300
-    assert sorted(scored) == [7, 8, 9]

@@ -73,3 +73,25 @@ def test_code_in_a_folder_is_never_run(saved):
     with pytest.raises(offspan.OffspanError, match="Cannot load"):
         offspan.load("theirs")
     assert not Path("ran").exists()
+
+
+def test_outputs_that_may_be_sigmoids_get_a_warning_and_a_flag(saved, caplog):
+    folder = saved(["insult", "threat", "obscene"])
+    model = offspan.load(folder, sigmoid=True)
+    assert [task.clean for task in model.tasks] == [
+        ("not_insult",),
+        ("not_threat",),
+        ("not_obscene",),
+    ]
+    offspan.load(folder, clean_labels="obscene")
+    assert "--sigmoid" not in caplog.text
+    offspan.load(folder)
+    assert "--sigmoid" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{"sigmoid": True}, {"clean_labels": "good"}])
+def test_a_saved_copy_keeps_its_labels_and_threshold(saved, options):
+    model = offspan.load(saved(["good", "bad"]), threshold=0.2, **options)
+    model.save("ours")
+    assert offspan.load("ours").tasks == model.tasks
+    assert offspan.load("ours").explain(TEXTS, "occlusion") == model.explain(TEXTS, "occlusion")

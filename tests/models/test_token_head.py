@@ -5,7 +5,6 @@ import torch
 
 from offspan.models.batches import MISSING
 from offspan.models.classifier import Architecture, EncoderClassifier
-from offspan.models.inference import label_and_tag, label_probabilities
 from offspan.models.token_head import _word_means, word_batch, word_loss
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
@@ -19,29 +18,27 @@ def classifier(encoder):
     learns_from = {"rude": "spans", "spam": "labels"}
     torch.manual_seed(0)
     made = EncoderClassifier(
-        encoder(), Architecture(TASKS, "softmax", "mean", 0.1, 64, Cleaning(), learns_from, 0.5)
+        encoder(), Architecture(TASKS, "softmax", "mean", 0.1, 64, Cleaning(), learns_from)
     )
     torch.nn.init.normal_(made.token_head.scorers[0].from_encoder.weight)
-    torch.nn.init.normal_(made.ngrams.weight)
     return made.eval()
 
 
 def test_one_pass_gives_the_labels_and_scores_that_do_not_depend_on_the_batch(classifier):
     passages = list(classifier.tokenizer.passages(TEXTS))
-    labels = label_probabilities(classifier, [passage.ids for passage in passages])
-    together = label_and_tag(classifier, passages)
-    for passage, expected, (probabilities, logits) in zip(passages, labels, together, strict=True):
-        ((_, alone),) = label_and_tag(classifier, [passage])
-        for task in ("rude", "spam"):
-            assert probabilities[task] == pytest.approx(expected[task], abs=1e-5)
-            assert len(logits[task]) == len(passage)
-            assert logits[task].numpy() == pytest.approx(alone[task].numpy(), abs=1e-4)
+    labels, together = classifier.predict(passages), classifier.predict(passages, word_scores=True)
+    for task in ("rude", "spam"):
+        assert together.probabilities[task] == pytest.approx(labels.probabilities[task], abs=1e-5)
+        for passage, scores in zip(passages, together.word_scores[task], strict=True):
+            (alone,) = classifier.predict([passage], word_scores=True).word_scores[task]
+            assert len(scores.values) == len(passage)
+            assert scores.values == pytest.approx(alone.values, abs=1e-4)
 
 
 def test_from_labels_a_word_is_scored_by_its_neighbours_wherever_it_stands(classifier):
     passages = list(classifier.tokenizer.passages(["a zork b c d e f", "f e d c a zork b"]))
-    (_, early), (_, late) = label_and_tag(classifier, passages)
-    assert early["spam"][1].tolist() == pytest.approx(late["spam"][5].tolist(), abs=1e-6)
+    early, late = classifier.predict(passages, word_scores=True).word_scores["spam"]
+    assert early.values[1] == pytest.approx(late.values[5], abs=1e-6)
 
 
 def test_each_word_gets_the_states_of_its_own_tokens(classifier):

@@ -1,5 +1,4 @@
 import csv
-import math
 import random
 import shutil
 from pathlib import Path
@@ -11,7 +10,7 @@ from offspan import load
 from offspan.datamodules import BaselineDataModule, CommaDataModule, OwnDataModule
 from offspan.errors import OffspanError
 from offspan.explain.decoders import ThresholdDecoder
-from offspan.explain.token_scores import TokenScores, _in_a_span
+from offspan.explain.token_scores import TokenScores
 from tests.support.commands import exported, metrics, offspan, on_run, refusal, short_fit, spawn
 from tests.support.recipes import fit_recipe
 from tests.support.tables import write_table
@@ -130,13 +129,6 @@ def test_a_few_spans_beside_labels_are_only_scored():
         data = OwnDataModule(Path("labels.csv"), span_file=spans, train_on_spans="auto")
         assert data.span_tasks() == tasks
         assert ("only scored" in data.report()[-1]) == (not tasks)
-
-
-def test_a_timid_head_is_raised_to_the_label_but_a_sure_one_is_not():
-    timid, sure = (torch.full((4, 2), logit) for logit in (-2.5, -12.0))
-    assert math.prod(1 - p for p in _in_a_span(timid, 0.9).values) == pytest.approx(0.1)
-    assert _in_a_span(timid, 0.01).values == pytest.approx(timid[:, 0].sigmoid().tolist())
-    assert max(_in_a_span(sure, 0.9).values) < 1e-3
 
 
 def test_all_spans_leaves_the_clean_sentences_of_a_long_comment_alone(recipe):

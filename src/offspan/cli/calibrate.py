@@ -45,18 +45,11 @@ def main(arguments: list[str]) -> None:
     from offspan.explain.calibration import calibrate  # imports torch
     from offspan.explain.methods import Part
     from offspan.explain.readings import read
-    from offspan.models.classifier import EncoderClassifier
-    from offspan.models.folder import copy_folder
     from offspan.predictor import load
 
     model = load(source.absolute(), options.device, allow=options.allow)
     classifier, methods = model.classifier, model.methods
     name = options.method or methods.default
-    require(
-        isinstance(classifier, EncoderClassifier),
-        f"{source} has no place for a decoder. Pass the model/ folder of an offspan run.",
-    )
-    assert isinstance(classifier, EncoderClassifier)
     method, task = methods.choose(name), _task(model.tasks, options.task)
     require(name in methods.by_name, f"--method must be one of {listing(methods.by_name)}.")
     comments = [replace(c, spans={task.name: next(iter(c.spans.values()))}) for c in comments]
@@ -73,7 +66,8 @@ def main(arguments: list[str]) -> None:
     report = _report(comments, task, calibration)
     if report["gain"]["char_f1"] > 0:
         methods = methods.with_calibrated(name, task, Part("learned", asdict(calibration.decoder)))
-    copy_folder(source, target, classifier.architecture, methods.to_dict())
+    model.methods = methods
+    model.save(target)
     if options.json:
         print(json.dumps(report))
     else:

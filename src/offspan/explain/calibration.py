@@ -7,13 +7,12 @@ from offspan.errors import require
 from offspan.explain.extraction import explain, score_words
 from offspan.explain.learned_decoder import LearnedDecoder, MarkedWords, fit_decoder
 from offspan.explain.methods import Method
-from offspan.explain.protocols import Decoder, WordScores
+from offspan.explain.protocols import Backend, Decoder, WordScores
 from offspan.explain.readings import Reading
-from offspan.models.classifier import Classifier
-from offspan.models.tokenizer import Passage
 from offspan.schema import Span, Task
 from offspan.text.fingerprints import lot
 from offspan.text.offsets import clip_spans, words_to_learn
+from offspan.text.passages import Passage
 
 FOLDS = 5
 
@@ -39,13 +38,13 @@ class _KnownScores:
     by_passage: Mapping[Passage, WordScores]
 
     def explain(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
         return [self.by_passage[passage] for passage in passages]
 
 
 def calibrate(
-    classifier: Classifier, method: Method, task: Task, readings: Iterable[Reading], all_spans: bool
+    classifier: Backend, method: Method, task: Task, readings: Iterable[Reading], all_spans: bool
 ) -> Calibration:
     """Fit a decoder for the method's scores to the comments' gold spans of one task.
 
@@ -60,7 +59,7 @@ def calibrate(
     own, examples = [], []
     for reading in readings:
         gold = gold_of(reading)
-        # The decoder never meets a clean comment that the model lets pass.
+        # In use, the decoder is never given a clean comment that the model does not flag.
         windows = reading.to_explain(task, every_word=bool(gold))
         passages = [window.passage for window in windows]
         known.update(zip(passages, score_words(classifier, method, windows, task), strict=True))
@@ -83,7 +82,7 @@ def calibrate(
         )
         return fit_decoder(chosen)
 
-    # By the text, so that the order of a file changes nothing.
+    # Folds are drawn by the text, so that the order of a file changes nothing.
     order = sorted(range(len(own)), key=lambda row: lot(own[row].comment.text, "fold"))
     after: dict[int, tuple[Span, ...]] = {}
     for fold in range(FOLDS):

@@ -1,6 +1,5 @@
 """Turning word scores into spans, by rules that need no span labels."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -8,19 +7,17 @@ from itertools import groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from offspan.errors import require
-from offspan.explain.protocols import Decoder, WordScores
+from offspan.errors import require, require_number
+from offspan.explain.protocols import Decoder, Floats, WordScores
 from offspan.schema import Span
 from offspan.text.words import Word, ends_a_clause, has_letters
-
-Floats = NDArray[np.float64]
 
 # How much of a word's evidence reaches the next word, and the next across punctuation.
 _CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
 _TEMPERATURE = 0.8
 _WEIGHT_WITHOUT_LETTERS = 0.1
 _WIDEST_GAP = 2
-_SUREST = 1 - 1e-6
+_HIGHEST_PROBABILITY = 1 - 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,9 @@ class ThresholdDecoder:
 
     threshold: float = -0.01
     relative: bool = False
+
+    def __post_init__(self) -> None:
+        require_number("The decoder's threshold", self.threshold)
 
     def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
         scale = max(scores.values, default=0) if self.relative else 1
@@ -56,10 +56,8 @@ class ExpectedF1Decoder:
     recall_weight: float = 1.0
 
     def __post_init__(self) -> None:
-        require(
-            0.01 <= self.recall_weight <= 100,
-            f"recall_weight is {self.recall_weight}. It must lie between 0.01 and 100; "
-            "try 0.5 for tighter spans.",
+        require_number(
+            "recall_weight", self.recall_weight, 0.01, 100, hint="Try 0.5 for tighter spans."
         )
 
     def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
@@ -67,19 +65,19 @@ class ExpectedF1Decoder:
 
     def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
         """Whether to keep each word."""
-        chances = self.probabilities(words, scores)
-        order = np.argsort(-chances, kind="stable")
+        probabilities = self.probabilities(words, scores)
+        order = np.argsort(-probabilities, kind="stable")
         sizes = np.array([word.end - word.start + 1 for word in words])[order]  # with a space
-        hits, squared = np.cumsum(chances[order] * sizes), self.recall_weight**2
+        hits, squared = np.cumsum(probabilities[order] * sizes), self.recall_weight**2
         expected = (1 + squared) * hits / (squared * hits[-1] + np.cumsum(sizes))
         # Marking nothing scores 1 if there is no gold span, and else 0.
-        if self.chance_of_no_span(chances, scores) > expected.max():
+        if self.probability_of_no_span(probabilities, scores) > expected.max():
             return np.zeros(len(words), dtype=np.bool_)
         # Words that tie stay together, or the earlier ones would be preferred.
-        return chances >= float(chances[order[expected.argmax()]]) * (1 - 1e-9)
+        return probabilities >= float(probabilities[order[expected.argmax()]]) * (1 - 1e-9)
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
-        """Each word's chance of lying in a span."""
+        """Each word's probability of lying in a span."""
         require(
             scores.kind == "probability",
             "The decoder expected_f1 needs word probabilities, as from a token head that learnt "
@@ -87,17 +85,17 @@ class ExpectedF1Decoder:
         )
         return np.array(scores.values)
 
-    def chance_of_no_span(self, chances: Floats, scores: WordScores) -> float:
-        return float(np.prod(1 - chances))
+    def probability_of_no_span(self, probabilities: Floats, scores: WordScores) -> float:
+        return float(np.prod(1 - probabilities))
 
 
 @dataclass(frozen=True)
 class PhraseDecoder(ExpectedF1Decoder):
     """Grows key words into phrases. It needs no span labels, and prefers no place in a comment.
 
-    Scores are smoothed within clauses, the words share out the expected length of a span, and
-    small gaps inside a clause are closed. Probabilities already speak of whole spans, and are
-    taken as they are.
+    Scores are smoothed within clauses, the expected length of a span is divided among the words,
+    and small gaps inside a clause are closed. Probabilities of lying in a span need none of this,
+    and are used as they are.
 
     Args:
         span_words: About how many words of an abusive comment are to be marked.
@@ -107,9 +105,8 @@ class PhraseDecoder(ExpectedF1Decoder):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            0 < self.span_words < math.inf, f"span_words is {self.span_words}. It must be above 0."
-        )
+        require_number("span_words", self.span_words)
+        require(self.span_words > 0, f"span_words is {self.span_words}. It must be above 0.")
 
     def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
         kept = super().choose(words, scores)
@@ -130,15 +127,19 @@ class PhraseDecoder(ExpectedF1Decoder):
         smooth = kernel @ log_odds(scores) / kernel.sum(axis=1)
         weights = np.exp((smooth - smooth.max()) / _TEMPERATURE)
         weights *= [1 if has_letters(word) else _WEIGHT_WITHOUT_LETTERS for word in words]
-        chances: Floats = -np.expm1(-self.span_words * weights / weights.sum())
-        return chances
+        probabilities: Floats = -np.expm1(-self.span_words * weights / weights.sum())
+        return probabilities
 
-    def chance_of_no_span(self, chances: Floats, scores: WordScores) -> float:
-        return 0.0 if always_marks(self, scores) else super().chance_of_no_span(chances, scores)
+    def probability_of_no_span(self, probabilities: Floats, scores: WordScores) -> float:
+        return (
+            0.0
+            if always_marks(self, scores)
+            else super().probability_of_no_span(probabilities, scores)
+        )
 
 
 def always_marks(decoder: Decoder, scores: WordScores) -> bool:
-    """Whether the decoder only ranks these words, and leaves it to the label if there is a span."""
+    """Whether the decoder always marks some word, so that only the label can prevent a span."""
     return isinstance(decoder, PhraseDecoder) and scores.kind != "probability"
 
 
@@ -146,8 +147,8 @@ def log_odds(scores: WordScores) -> Floats:
     """Any explainer's scores on one scale. Attributions have none, so they are standardised."""
     values = np.array(scores.values, dtype=np.float64)
     if scores.kind == "probability":
-        chances = values.clip(1 - _SUREST, _SUREST)
-        values = np.log(chances / (1 - chances))
+        probabilities = values.clip(1 - _HIGHEST_PROBABILITY, _HIGHEST_PROBABILITY)
+        values = np.log(probabilities / (1 - probabilities))
     elif scores.kind == "attribution":
         values = (values - values.mean()) / max(values.std(), 1e-12)
     return values

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import torch
-
 from offspan.errors import require
 from offspan.explain.decoders import always_marks
 from offspan.explain.methods import Method
-from offspan.explain.protocols import WordScores
+from offspan.explain.protocols import Backend, WordScores
 from offspan.explain.readings import Reading, Window
-from offspan.models.classifier import Classifier
 from offspan.schema import FoundSpan, Result, ScoredWord, Span, Task
 from offspan.text.offsets import clip_spans
 from offspan.text.words import Word, split_words
@@ -29,7 +26,7 @@ class Explanation:
 
 
 def explain(
-    classifier: Classifier,
+    classifier: Backend,
     method: Method,
     reading: Reading,
     *,
@@ -46,7 +43,7 @@ def explain(
 
 
 def explain_together(
-    classifier: Classifier,
+    classifier: Backend,
     method: Method,
     readings: Sequence[Reading],
     *,
@@ -67,12 +64,14 @@ def explain_together(
 
 
 def score_words(
-    classifier: Classifier, method: Method, windows: Sequence[Window], task: Task
+    classifier: Backend, method: Method, windows: Sequence[Window], task: Task
 ) -> list[WordScores]:
     """The explainer's scores for each window."""
+    if not windows:
+        return []
     if method.uses_token_head and all(task.name in window.word_scores for window in windows):
         return [window.word_scores[task.name] for window in windows]
-    with torch.inference_mode(False):  # Lightning's validation would forbid gradients
+    with classifier.running():
         explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
     require(
         [len(each.values) for each in explained] == [len(each.passage) for each in windows],
@@ -97,7 +96,7 @@ def _decode(
             scores[task.name].update(
                 zip(window.passage.words, map(float, word_scores.values), strict=True)
             )
-            # Not a span in every clean sentence of a long comment: the worst window speaks for it.
+            # Of a long comment's clean windows, only the most abusive one is forced to have a span.
             forced = all_spans and (window is windows[-1] or not always_marks(decoder, word_scores))
             if forced or window.is_flagged(task):
                 spans += decoder.decode(window.passage.words, word_scores)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from offspan.explain.protocols import Backend, abuse_of
 from offspan.explain.readings import Reading
-from offspan.models.classifier import Classifier
-from offspan.models.inference import label_probabilities
 from offspan.schema import Span, Task
 from offspan.text.offsets import words_inside
 
@@ -28,16 +27,13 @@ class Faithfulness:
 
 
 def measure_faithfulness(
-    classifier: Classifier, reading: Reading, task: Task, spans: Sequence[Span]
+    classifier: Backend, reading: Reading, task: Task, spans: Sequence[Span]
 ) -> Faithfulness:
-    """Mask the spans in the window that speaks for the comment."""
+    """Mask the spans in the comment's most abusive window."""
     window = reading.worst(task)
     marked = words_inside(window.passage.words, spans)
-    chance = random.Random(reading.comment.text)
-    masks = [marked, *(chance.sample(marked, len(marked)) for _ in range(RANDOM_DRAWS))]
-    rows = [classifier.tokenizer.hide(window.passage, mask) for mask in masks]
-    falls = [
-        window.abuse(task) - task.abuse(probabilities[task.name])
-        for probabilities in label_probabilities(classifier, rows)
-    ]
+    rng = random.Random(reading.comment.text)
+    masks = [marked, *(rng.sample(marked, len(marked)) for _ in range(RANDOM_DRAWS))]
+    masked = classifier.predict([window.passage.hide(mask) for mask in masks])
+    falls = (window.abuse(task) - abuse_of(task, masked.probabilities[task.name])).tolist()
     return Faithfulness(falls[0], fmean(falls[1:]))

@@ -1,22 +1,35 @@
-"""Integrated Gradients (Sundararajan et al., 2017): captum's even steps, or steps where needed."""
+"""Integrated Gradients (Sundararajan et al., 2017), for a backend that offers gradients."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, runtime_checkable
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
 
-from offspan.errors import require
-from offspan.explain.gradient_paths import integrate_paths
-from offspan.explain.merging import Merge, merge_attributions, targets_to_explain
-from offspan.explain.protocols import WordScores
-from offspan.models.classifier import Classifier
-from offspan.models.inference import tokens_per_batch
-from offspan.models.tokenizer import Passage
+from offspan.errors import OffspanError, require_number, require_one_of
+from offspan.explain.merging import MERGES, Merge, merge_attributions
+from offspan.explain.protocols import Backend, Floats, WordScores
 from offspan.schema import Task
+from offspan.text.passages import Passage
 
 _FAST_TOLERANCE = 0.1
+
+
+class Attributions(NamedTuple):
+    """Unscaled (targets, tokens) attributions, and the (targets,) change that they explain."""
+
+    by_token: Floats
+    change: Floats
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """A backend that can integrate its gradients."""
+
+    def integrate_gradients(
+        self, passages: Sequence[Passage], task: Task, settings: "IntegratedGradients"
+    ) -> list[Attributions]:
+        """The whole model's attributions for each passage."""
 
 
 @dataclass(frozen=True)
@@ -36,75 +49,42 @@ class IntegratedGradients:
     tolerance: float | None = None
 
     def __post_init__(self) -> None:
-        require(self.steps >= 2, f"ig.steps is {self.steps}. It must be at least 2.")
-        require(
-            0 <= (self.tolerance or 0) < 1,
-            f"ig.tolerance is {self.tolerance}. It is a share, so 10% is 0.1.",
-        )
+        require_number("ig.steps", self.steps, least=2, whole=True)
+        require_one_of("ig.merge", self.merge, MERGES)
+        if self.tolerance is not None:
+            require_number("ig.tolerance", self.tolerance, 0, 1, hint="It is a share: 10% is 0.1.")
 
     def faster(self) -> "IntegratedGradients":
         """The fast setting, unless this has a tolerance of its own."""
         return replace(self, tolerance=_FAST_TOLERANCE) if self.tolerance is None else self
 
     def explain(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
+        model = differentiable(classifier)
         if self.tolerance is None:
             attributed = [self.attribute(classifier, passage, task) for passage in passages]
         else:
-            attributed = self._attribute_all(classifier, passages, task)
+            attributed = model.integrate_gradients(passages, task, self)
         return [self._word_scores(p, *each) for p, each in zip(passages, attributed, strict=True)]
 
-    def attribute(
-        self, classifier: Classifier, passage: Passage, task: Task
-    ) -> tuple[Tensor, Tensor]:
-        """Unscaled (targets, tokens) attributions, and the (targets,) change that they explain."""
-        return self._attribute_all(classifier, [passage], task)[0]
+    def attribute(self, classifier: Backend, passage: Passage, task: Task) -> Attributions:
+        """One passage's attributions."""
+        return differentiable(classifier).integrate_gradients([passage], task, self)[0]
 
-    def _attribute_all(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
-    ) -> list[tuple[Tensor, Tensor]]:
-        # Callers such as Lightning's `test` run in inference mode, where there are no gradients,
-        # or under autocast, where they are noisy.
-        with torch.inference_mode(False), torch.autocast(classifier.device.type, enabled=False):
-            if self.tolerance is None:
-                return [self._by_captum(classifier, passage, task) for passage in passages]
-            rows = [passage.ids for passage in passages]
-            return integrate_paths(classifier, rows, task, self.merge, self.steps, self.tolerance)
-
-    def _by_captum(
-        self, classifier: Classifier, passage: Passage, task: Task
-    ) -> tuple[Tensor, Tensor]:
-        from captum.attr import IntegratedGradients as Captum
-
-        tokenizer, device = classifier.tokenizer, classifier.device
-        ids = passage.ids
-        batch = tokenizer.batch([ids, (tokenizer.pad_id,) * len(ids)]).on(device)
-
-        def targets(embeddings: Tensor) -> Tensor:
-            mask = batch.mask[:1].expand(len(embeddings), -1)
-            return targets_to_explain(classifier.targets(embeddings, mask, task), self.merge)
-
-        with torch.no_grad():
-            ends = classifier.embed(batch.ids)
-            at_comment, at_baseline = targets(ends)
-        attributions = [
-            Captum(targets).attribute(
-                ends[:1],
-                baselines=ends[1:],
-                target=target,
-                n_steps=self.steps,
-                internal_batch_size=max(1, tokens_per_batch(device) // ends.shape[1]),
-            )
-            for target in range(len(at_comment))
-        ]
-        by_token = torch.cat(attributions).detach().sum(dim=2).float().cpu()
-        first = len(tokenizer.prefix)
-        return by_token[:, first : first + len(ids)], (at_comment - at_baseline).cpu()
-
-    def _word_scores(self, passage: Passage, by_token: Tensor, change: Tensor) -> WordScores:
-        sizes = [len(tokens) for tokens in passage.tokens]
-        words = torch.split(functional.normalize(by_token, dim=1), sizes, dim=1)
-        by_word = torch.stack([tokens.sum(dim=1) for tokens in words], dim=1)
-        error = (by_token.sum(dim=1) - change).abs().max().item()
+    def _word_scores(self, passage: Passage, by_token: Floats, change: Floats) -> WordScores:
+        unit_length = by_token / np.linalg.norm(by_token, axis=1, keepdims=True).clip(min=1e-12)
+        starts = np.cumsum([0, *map(len, passage.tokens[:-1])])
+        by_word = np.add.reduceat(unit_length, starts, axis=1)
+        error = float(np.abs(by_token.sum(axis=1) - change).max())
         return WordScores(merge_attributions(by_word, self.merge), completeness_error=error)
+
+
+def differentiable(classifier: Backend) -> Differentiable:
+    """The same backend, or an error if it has no gradients."""
+    if not isinstance(classifier, Differentiable):
+        raise OffspanError(
+            "The method ig needs gradients, which an exported model does not have. "
+            "Choose another method, or use the model that it was exported from."
+        )
+    return classifier

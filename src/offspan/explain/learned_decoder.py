@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offspan.explain.decoders import ExpectedF1Decoder, Floats, PhraseDecoder, log_odds
-from offspan.explain.protocols import WordScores
+from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, log_odds
+from offspan.explain.protocols import Floats, WordScores
 from offspan.text.spelling import BUCKETS, word_ngrams
 from offspan.text.words import Word, ends_a_clause, has_letters
 
@@ -41,11 +41,13 @@ class LearnedDecoder(ExpectedF1Decoder):
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         columns = word_features(words, scores)
-        spelt = np.array([self._spelling_weight(word) for word in words])
-        logits = self.bias + spelt + _NEIGHBOURS_WEIGHT * (_shift(spelt, 1) + _shift(spelt, -1))
+        spelling = np.array([self._spelling_weight(word) for word in words])
+        logits = (
+            self.bias + spelling + _NEIGHBOURS_WEIGHT * (_shift(spelling, 1) + _shift(spelling, -1))
+        )
         logits += sum(weight * columns[name] for name, weight in self.features.items())
-        chances: Floats = np.exp(-np.logaddexp(0, -logits))
-        return chances
+        probabilities: Floats = np.exp(-np.logaddexp(0, -logits))
+        return probabilities
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,9 +84,9 @@ def fit_decoder(examples: Sequence[MarkedWords]) -> LearnedDecoder:
     rows = [word_ngrams(word.text) for each in examples for word in each.words]
     counts = np.array([len(row) for row in rows])
     buckets, columns = np.unique(np.concatenate(rows), return_inverse=True)
-    spelt = sparse.csr_matrix((np.repeat(counts**-0.5, counts), columns, [0, *counts.cumsum()]))
+    spelling = sparse.csr_matrix((np.repeat(counts**-0.5, counts), columns, [0, *counts.cumsum()]))
     adjacent = _NEIGHBOURS_WEIGHT * (owner[1:] == owner[:-1])
-    in_context = spelt + sparse.diags([adjacent, adjacent], [1, -1]) @ spelt
+    in_context = spelling + sparse.diags([adjacent, adjacent], [1, -1]) @ spelling
 
     regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(
         sparse.hstack([_FEATURE_SCALE * scaler.transform(dense), in_context], format="csr"),

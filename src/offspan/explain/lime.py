@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from offspan.errors import require
+from offspan.errors import require_number, require_one_of
 from offspan.explain.growing_fit import GrowingFit
-from offspan.explain.merging import Merge, merge_attributions
-from offspan.explain.occlusion import MaskedScorer, Occlusion, masked_scorer, score_masked
-from offspan.explain.protocols import WordScores
-from offspan.models.classifier import Classifier
-from offspan.models.tokenizer import Passage
+from offspan.explain.merging import MERGES, Merge, merge_attributions
+from offspan.explain.occlusion import Masks, Occlusion, score_masked
+from offspan.explain.protocols import Backend, Floats, WordScores
 from offspan.schema import Task
+from offspan.text.passages import Passage
 
 _SHOWN, _HIDDEN = "w", "_"
 _FAST_SAMPLES, _FAST_TOLERANCE = 500, 0.05
@@ -37,11 +35,13 @@ class Lime:
     tolerance: float | None = None
 
     def __post_init__(self) -> None:
-        require(self.samples >= 2, f"lime.samples is {self.samples}. It must be at least 2.")
-        require(
-            0 <= (self.tolerance or 0) < 1,
-            f"lime.tolerance is {self.tolerance}. It is a share, so 5% is 0.05.",
-        )
+        require_number("lime.samples", self.samples, least=2, whole=True)
+        require_number("lime.seed", self.seed, 0, 2**32 - 1, whole=True)
+        require_one_of("lime.merge", self.merge, MERGES)
+        if self.tolerance is not None:
+            require_number(
+                "lime.tolerance", self.tolerance, 0, 1, hint="It is a share: 5% is 0.05."
+            )
 
     def faster(self) -> "Lime":
         """The fast setting, unless this has a tolerance of its own."""
@@ -50,7 +50,7 @@ class Lime:
         return replace(self, samples=min(self.samples, _FAST_SAMPLES), tolerance=_FAST_TOLERANCE)
 
     def explain(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
         # With one or two words nearly every sample is far from the comment, and weights mislead.
         short = [passage for passage in passages if len(passage) <= 2]
@@ -62,27 +62,28 @@ class Lime:
         return [found[passage] for passage in passages]
 
     def _weights(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
-    ) -> list[Tensor]:
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
+    ) -> list[Floats]:
         """Each passage's (targets, words) weights."""
         if self.tolerance is None:
-            return [
-                self._fit(masked_scorer(classifier, passage, task, self.merge), len(passage))
-                for passage in passages
-            ]
+            return [self._by_the_package(classifier, passage, task) for passage in passages]
         fits = [GrowingFit(len(p), self.samples, self.tolerance, self.seed) for p in passages]
-        unsettled = list(zip(passages, fits, strict=True))
-        while unsettled:
-            masks = [fit.next_masks() for _, fit in unsettled]
-            scores = score_masked(classifier, [p for p, _ in unsettled], masks, task, self.merge)
-            for (_, fit), answers in zip(unsettled, scores, strict=True):
-                fit.add(answers.numpy())
-            unsettled = [(passage, fit) for passage, fit in unsettled if not fit.settled]
-        return [torch.from_numpy(fit.weights) for fit in fits]
+        unfinished = list(zip(passages, fits, strict=True))
+        while unfinished:
+            masks = [fit.next_masks() for _, fit in unfinished]
+            scores = score_masked(classifier, [p for p, _ in unfinished], masks, task, self.merge)
+            for (_, fit), answers in zip(unfinished, scores, strict=True):
+                fit.add(answers)
+            unfinished = [(passage, fit) for passage, fit in unfinished if not fit.converged]
+        return [fit.weights for fit in fits]
 
-    def _fit(self, score: MaskedScorer, words: int) -> Tensor:
+    def _by_the_package(self, classifier: Backend, passage: Passage, task: Task) -> Floats:
         from lime.lime_text import LimeTextExplainer
 
+        def score(masks: Masks) -> Floats:
+            return score_masked(classifier, [passage], [masks], task, self.merge)[0]
+
+        words = len(passage)
         explainer = LimeTextExplainer(
             split_expression=str.split,
             bow=False,
@@ -91,14 +92,14 @@ class Lime:
             random_state=self.seed,
         )
         targets = range(score([[False] * words]).shape[1])
-        # lime only chooses which words to hide. Giving it stand-ins keeps a user's literal
+        # lime only chooses which words to hide. Giving it placeholders keeps a user's literal
         # `<mask>` apart from a hidden word.
         explanation = explainer.explain_instance(
             " ".join([_SHOWN] * words),
-            lambda texts: score([[word == _HIDDEN for word in t.split()] for t in texts]).numpy(),
+            lambda texts: score([[word == _HIDDEN for word in t.split()] for t in texts]),
             labels=targets,
             num_samples=self.samples,
         )
-        return torch.tensor(
+        return np.array(
             [[weight for _, weight in sorted(explanation.local_exp[t])] for t in targets]
         )

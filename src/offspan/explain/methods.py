@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from offspan import plugins
-from offspan.errors import OffspanError, first_line, require
+from offspan.errors import OffspanError, first_line, require, warn
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, ThresholdDecoder
-from offspan.explain.integrated_gradients import IntegratedGradients
+from offspan.explain.integrated_gradients import IntegratedGradients, differentiable
 from offspan.explain.learned_decoder import LearnedDecoder
 from offspan.explain.lime import Lime
 from offspan.explain.occlusion import Occlusion
-from offspan.explain.protocols import Decoder, Explainer
+from offspan.explain.protocols import Backend, Decoder, Explainer
 from offspan.explain.token_scores import NO_TOKEN_HEAD, TokenScores
 from offspan.schema import Task
 
@@ -89,10 +89,16 @@ class Method:
             return self.explainer.tolerance is not None
         return isinstance(self.explainer, Occlusion)
 
+    def check(self, classifier: Backend) -> None:
+        """Refuse a model that this method cannot explain, before any comment is read."""
+        if isinstance(self.explainer, IntegratedGradients):
+            differentiable(classifier)
+
     def faster(self) -> "Method":
         """The same, in its explainer's fast setting if there is one."""
         if isinstance(self.explainer, IntegratedGradients | Lime):
             return replace(self, explainer=self.explainer.faster())
+        warn("Only the methods ig and lime have a fast setting, so fast changes nothing here.")
         return self
 
     def decoder_for(self, task: Task) -> Decoder:
@@ -130,6 +136,15 @@ class Methods:
         self, explainer: str | Explainer | None = None, decoder: str | Decoder | None = None
     ) -> Method:
         """A stored method by its name, or with parts that the caller names or brings."""
+        for kind, given, action in (
+            ("method", explainer, "explain"),
+            ("decoder", decoder, "decode"),
+        ):
+            is_an_instance = hasattr(given, action) and not isinstance(given, type | bytes)
+            require(
+                isinstance(given, str | None) or is_an_instance,
+                f"The {kind} is {given!r:.60}. Give a name, or an object with `{action}`.",
+            )
         name = self.default if explainer is None else explainer
         stored = self.by_name.get(name) if isinstance(name, str) else None
         fitted = self.calibrated.get(name, {}) if isinstance(name, str) else {}
@@ -138,7 +153,7 @@ class Methods:
             decoder = None
         fitted = fitted if decoder is None else {}
         if stored:
-            # Naming a class oneself allows it.
+            # A class that the caller names needs no further permission.
             name = self._checked(stored[0], explainer).explainer()
         elif isinstance(name, str):
             require(name != TOKEN, NO_TOKEN_HEAD)

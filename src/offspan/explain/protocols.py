@@ -1,18 +1,24 @@
-"""What an explainer and a decoder must offer."""
+"""What a backend, an explainer and a decoder must offer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from offspan.models.classifier import Classifier
-from offspan.models.tokenizer import Passage
+import numpy as np
+from numpy.typing import NDArray
+
 from offspan.schema import Span, Task
+from offspan.text.passages import Passage
 from offspan.text.words import Word
+
+Floats = NDArray[np.float64]
+Precision = Literal["float32", "bfloat16", "auto"]
 
 
 @dataclass(frozen=True)
 class WordScores:
-    """One score for each word of a passage, higher the more the word is to blame.
+    """One score for each word of a passage. A higher score means a more abusive word.
 
     Attributes:
         kind: An attribution is signed and has no fixed scale. A probability is that of lying in
@@ -26,11 +32,46 @@ class WordScores:
     completeness_error: float | None = None
 
 
+@dataclass(frozen=True)
+class Predictions:
+    """A backend's answer for some passages. Each mapping has a task's name as its key.
+
+    Attributes:
+        probabilities: (passages, labels) probabilities, in the order of the task's labels.
+        thirds: (passages, 3) probabilities of abuse at the start, middle and end, if the model
+            predicts them.
+        word_scores: The model's own scores for each passage's words, if they were asked for.
+    """
+
+    probabilities: Mapping[str, Floats]
+    thirds: Mapping[str, Floats] = field(default_factory=dict)
+    word_scores: Mapping[str, Sequence[WordScores]] = field(default_factory=dict)
+
+
+class Backend(Protocol):
+    """A trained model, whatever runs it. It takes passages of words and gives NumPy arrays."""
+
+    tasks: tuple[Task, ...]
+
+    @property
+    def room(self) -> int:
+        """How many tokens the model reads at once."""
+
+    def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
+        """Each text's words and tokens, however long the text is."""
+
+    def predict(self, passages: Sequence[Passage], word_scores: bool = False) -> Predictions:
+        """The whole model's answer for one or more passages, each of which fits its room."""
+
+    def running(self, precision: Precision = "float32") -> AbstractContextManager[object]:
+        """The context in which to predict, and to call an explainer."""
+
+
 class Explainer(Protocol):
-    """Scores words by their part in a classifier's answer."""
+    """Scores words by their part in a model's answer."""
 
     def explain(
-        self, classifier: Classifier, passages: Sequence[Passage], task: Task
+        self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
         """Scores for each passage. Every passage has a word, and fits the model."""
 
@@ -40,3 +81,9 @@ class Decoder(Protocol):
 
     def decode(self, words: Sequence[Word], scores: WordScores) -> Sequence[Span]:
         """Spans, possibly none, each of which covers at least one word."""
+
+
+def abuse_of(task: Task, probabilities: Floats) -> Floats:
+    """Each row's probability of not being clean, from (rows, labels) probabilities."""
+    abuse: Floats = probabilities[:, [task.flags(label) for label in task.labels]].sum(axis=1)
+    return abuse

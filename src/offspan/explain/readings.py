@@ -1,17 +1,17 @@
 """A classifier's pass over comments, which labels them and is the start of explaining them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import count, starmap
 from statistics import fmean
 
-from offspan.explain.protocols import WordScores
-from offspan.explain.token_scores import label_and_score
-from offspan.models.classifier import Classifier
-from offspan.models.inference import Probabilities, label_probabilities
-from offspan.models.tokenizer import Passage, WordTokenizer
+from offspan.explain.protocols import Backend, WordScores
 from offspan.schema import Comment, Result, Task
+from offspan.text.passages import Passage
 from offspan.text.words import sentences
+
+Probabilities = dict[str, list[float]]
+"""One passage's label probabilities, by task."""
 
 LONG_COMMENT_WORDS = 100
 
@@ -54,7 +54,7 @@ class Reading:
     tasks: tuple[Task, ...]
 
     def worst(self, task: Task) -> Window:
-        """The window that speaks for the comment: abuse anywhere makes it abusive."""
+        """The most abusive window, which gives the comment its label."""
         return max(self.windows, key=lambda window: window.rank(task))
 
     def to_explain(self, task: Task, every_word: bool) -> list[Window]:
@@ -66,12 +66,12 @@ class Reading:
         windows = sorted((w for w in self.windows if w.passage), key=lambda w: w.rank(task))
         if not any(window.is_sentence for window in windows):
             return [window for window in windows if every_word or window.is_flagged(task)]
-        in_a_rude_sentence = {
+        in_a_flagged_sentence = {
             word: w.is_flagged(task) for w in windows if w.is_sentence for word in w.passage.words
         }
 
         def adds_to_the_sentences(window: Window) -> bool:
-            verdicts = [in_a_rude_sentence.get(word) for word in window.passage.words]
+            verdicts = [in_a_flagged_sentence.get(word) for word in window.passage.words]
             return None in verdicts or 2 * verdicts.count(True) <= len(verdicts)
 
         chosen = {
@@ -90,10 +90,11 @@ class Reading:
 
     def result(self) -> Result:
         """The comment's labels and scores."""
-        probabilities = {task.name: self._probabilities(task) for task in self.tasks}
+        probabilities = {task.name: self.probabilities(task) for task in self.tasks}
         return labelled(self.comment, self.tasks, probabilities)
 
-    def _probabilities(self, task: Task) -> list[float]:
+    def probabilities(self, task: Task) -> list[float]:
+        """Those of the most abusive window, or the windows' mean if no label is clean."""
         if task.clean:
             return self.worst(task).probabilities[task.name]
         rows = (window.probabilities[task.name] for window in self.windows)
@@ -101,7 +102,7 @@ class Reading:
 
 
 def read(
-    classifier: Classifier,
+    classifier: Backend,
     comments: Sequence[Comment],
     tasks: tuple[Task, ...] = (),
     token_scores: bool = False,
@@ -112,33 +113,38 @@ def read(
         tasks: The classifier's, with other thresholds.
         token_scores: Keep the token head's word scores, which saves a second pass.
     """
-    tokenizer = classifier.tokenizer
+    if not comments:
+        return []
     texts = [comment.text for comment in comments]
-    passages = list(map(partial(_windows, tokenizer), texts, tokenizer.passages(texts)))
-    flat = [passage for group in passages for passage in group]
-    answers: Iterator[tuple[Probabilities, Mapping[str, WordScores]]]
-    if token_scores:
-        answers = iter(label_and_score(classifier, flat))
-    else:
-        answers = ((each, {}) for each in label_probabilities(classifier, [p.ids for p in flat]))
-    windows = (
-        tuple(Window(p, *next(answers), is_sentence) for p, is_sentence in group.items())
-        for group in passages
-    )
+    wholes = zip(texts, classifier.passages(texts), strict=True)
+    groups = [_passages_to_read(text, whole, classifier.room) for text, whole in wholes]
+    found = classifier.predict([passage for group in groups for passage, _ in group], token_scores)
+    probabilities = {task: rows.tolist() for task, rows in found.probabilities.items()}
+    rows = count()
+
+    def window(passage: Passage, is_sentence: bool) -> Window:
+        row = next(rows)
+        return Window(
+            passage,
+            {task: each[row] for task, each in probabilities.items()},
+            {task: each[row] for task, each in found.word_scores.items()},
+            is_sentence,
+        )
+
     return [
-        Reading(comment, own, tasks or classifier.tasks)
-        for comment, own in zip(comments, windows, strict=True)
+        Reading(comment, tuple(starmap(window, group)), tasks or classifier.tasks)
+        for comment, group in zip(comments, groups, strict=True)
     ]
 
 
-def _windows(tokenizer: WordTokenizer, text: str, whole: Passage) -> dict[Passage, bool]:
-    """The passages to read, and whether each is a sentence."""
-    windows = dict.fromkeys(tokenizer.windows(whole), False)
-    if len(whole) > LONG_COMMENT_WORDS:
-        # A model that has learnt from short comments overlooks one rude line in a full window.
-        parts = (Passage(whole.words[at], whole.tokens[at]) for at in sentences(text, whole.words))
-        windows |= {part: True for part in parts if len(part.ids) <= tokenizer.room}
-    return windows
+def _passages_to_read(text: str, whole: Passage, room: int) -> list[tuple[Passage, bool]]:
+    """A comment's passages, and whether each is a sentence."""
+    windows = [(window, False) for window in whole.windows(room)]
+    if len(whole) <= LONG_COMMENT_WORDS:
+        return windows
+    # A model that has learnt from short comments overlooks one abusive line in a full window.
+    parts = map(whole.part, sentences(text, whole.words))
+    return list((dict(windows) | {part: True for part in parts if len(part.ids) <= room}).items())
 
 
 def labelled(

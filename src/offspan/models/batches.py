@@ -20,12 +20,7 @@ class TokenBatch(NamedTuple):
 
 
 class WordBatch(NamedTuple):
-    """The words of a `TokenBatch`'s rows. All but `ngrams` are (rows, words), padded with 0.
-
-    Attributes:
-        ngrams: Every word's hash buckets, one word after another.
-        token_starts: Where in its row each word's first token stands.
-    """
+    """The words of a `TokenBatch`'s rows. `WordArrays` describes the fields."""
 
     ngrams: Tensor
     ngram_counts: Tensor
@@ -51,6 +46,7 @@ class Batch(NamedTuple):
             processes is the mean over the whole batch.
         words: The words, if the model has a token head.
         word_labels: For each of that head's tasks, (rows, words) of 0, 1 or `MISSING`.
+        texts: The comments as given, for the n-gram model.
     """
 
     tokens: TokenBatch
@@ -60,3 +56,4 @@ class Batch(NamedTuple):
     weight: float
     words: WordBatch | None = None
     word_labels: dict[str, Tensor] | None = None
+    texts: tuple[str, ...] = ()

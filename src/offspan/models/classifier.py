@@ -1,65 +1,41 @@
 """The classifier: an encoder with a pooler and a head for each task."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Protocol, cast
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, cast
 
 import torch
+from safetensors import numpy as numpy_files
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from offspan.backends.folder import HEADS_FILE
+from offspan.backends.linear import NGRAMS_FILE, ngrams_from
+from offspan.backends.torch import ByTask, TorchBackend
 from offspan.errors import require
-from offspan.models.batches import TokenBatch
+from offspan.models.architecture import Architecture
+from offspan.models.batches import TokenBatch, WordBatch
 from offspan.models.embeddings import PartlyTrainedEmbedding
-from offspan.models.encoder import checkpoint_activations, load_encoder, longest_input
-from offspan.models.heads import HEADS, Head
-from offspan.models.ngrams import NgramModel
+from offspan.models.encoder import (
+    checkpoint_activations,
+    load_encoder,
+    longest_input,
+    save_pretrained,
+)
+from offspan.models.heads import HEADS, Head, ThirdsHead
 from offspan.models.poolers import new_pooler
-from offspan.models.token_head import LearnsFrom, TokenHead
+from offspan.models.token_head import TokenHead
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Task
-from offspan.text.cleaning import Cleaning
+
+__all__ = ["Architecture", "Classifier", "EncoderClassifier"]
+
+Classifier = TorchBackend
+"""What an outside explainer is given by a model that runs on torch."""
 
 
-class Classifier(Protocol):
-    """What labelling and explaining need from a model."""
-
-    tasks: tuple[Task, ...]
-    tokenizer: WordTokenizer
-
-    @property
-    def device(self) -> torch.device:
-        """Where batches must be."""
-
-    def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
-        """For each task, (rows, labels) probabilities."""
-
-    def embed(self, ids: Tensor) -> Tensor:
-        """(rows, tokens, width) word embeddings, without positions."""
-
-    def targets(self, embeddings: Tensor, mask: Tensor, task: Task) -> Tensor:
-        """(rows, targets) probabilities to explain, each higher the further from clean."""
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """All that is needed, beside an encoder, to build a classifier again.
-
-    Attributes:
-        token_head: The tasks that a token head scores words for, with what teaches it each.
-        ngram_weight: The n-gram model's share of the label probabilities. At 0 there is none.
-    """
-
-    tasks: tuple[Task, ...]
-    head: str
-    pooler: str
-    dropout: float
-    max_tokens: int
-    cleaning: Cleaning
-    token_head: dict[str, LearnsFrom] = field(default_factory=dict, hash=False)
-    ngram_weight: float = 0.0
-
-
-class EncoderClassifier(nn.Module):
+class EncoderClassifier(TorchBackend):
     """A Hugging Face encoder, by name or folder, under new heads."""
 
     def __init__(self, encoder: str, architecture: Architecture) -> None:
@@ -82,13 +58,9 @@ class EncoderClassifier(nn.Module):
             new_head(task, new_pooler(architecture.pooler, width), width, architecture.dropout)
             for task in self.tasks
         )
-        learns_from = architecture.token_head
-        self.token_head = TokenHead(learns_from, width) if learns_from else None
-        self.ngrams = NgramModel(self.tasks) if architecture.ngram_weight else None
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+        self.learns_from = architecture.token_head
+        self.token_head = TokenHead(self.learns_from, width) if self.learns_from else None
+        self.ngram_weight = architecture.ngram_weight
 
     def head(self, task: Task) -> Head:
         return cast(Head, self.heads[[each.name for each in self.tasks].index(task.name)])
@@ -110,16 +82,18 @@ class EncoderClassifier(nn.Module):
     def logits_of(self, states: Tensor, mask: Tensor) -> dict[str, Tensor]:
         return {task.name: self.head(task)(states, mask) for task in self.tasks}
 
-    def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
-        return self.with_ngrams(self.probabilities_of(self(batch)), batch)
-
-    def with_ngrams(self, probabilities: dict[str, Tensor], batch: TokenBatch) -> dict[str, Tensor]:
-        """The encoder's probabilities, averaged with the n-gram model's if there is one."""
-        if self.ngrams is None:
-            return probabilities
-        votes = self.ngrams(self.tokenizer.spell(batch.ids.tolist()))
-        weight = self.architecture.ngram_weight
-        return {task: (1 - weight) * p + weight * votes[task] for task, p in probabilities.items()}
+    def outputs(
+        self, tokens: TokenBatch, words: WordBatch | None = None
+    ) -> tuple[ByTask, ByTask, ByTask]:
+        states = self.states(tokens)
+        logits = self.logits_of(states, tokens.mask)
+        thirds = {
+            head.task.name: head.targets(logits[head.task.name])
+            for head in self.heads
+            if isinstance(head, ThirdsHead)
+        }
+        word_logits = self.token_head(states, words) if self.token_head and words else {}
+        return self.probabilities_of(logits), thirds, word_logits
 
     def probabilities_of(self, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """What `forward`'s logits mean."""
@@ -146,3 +120,29 @@ class EncoderClassifier(nn.Module):
     def checkpoint_gradients(self) -> None:
         """Recompute the encoder's activations in the backward pass instead of keeping them."""
         checkpoint_activations(self.encoder)
+
+    def own_parts(self) -> dict[str, nn.Module]:
+        """The modules that are not the encoder's, under the names of their files."""
+        parts = {HEADS_FILE: self.heads, "token_head.safetensors": self.token_head}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        save_pretrained(self.encoder, self.tokenizer.pretrained, folder)
+        for name, part in self.own_parts().items():
+            # Copies, since on a GPU an LSTM's weights share one block, which safetensors refuses.
+            save_file({key: each.clone() for key, each in part.state_dict().items()}, folder / name)
+        if self.ngrams:
+            numpy_files.save_file(dict(self.ngrams.arrays()), folder / NGRAMS_FILE)
+        return {"backend": "torch", **asdict(self.architecture)}
+
+    # The n-gram model is no torch module, but a checkpoint must hold it.
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        for name, array in (self.ngrams.arrays() if self.ngrams else {}).items():
+            destination[f"{prefix}ngrams.{name}"] = torch.tensor(array)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        start = f"{prefix}ngrams."
+        own = {k.removeprefix(start): t for k, t in state_dict.items() if k.startswith(start)}
+        if own:
+            self.ngrams = ngrams_from(self.tasks, {k: t.cpu().numpy() for k, t in own.items()})

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from huggingface_hub.utils.tqdm import enable_progress_bars
 from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
@@ -14,6 +16,7 @@ from transformers.utils import logging
 
 from offspan.errors import OffspanError, first_line, require
 
+ENCODER_FILE = "model.safetensors"
 _NO_DOWNLOADED_CODE = {
     "trust_remote_code": False,
     # On a GPU, every train() and eval() would otherwise fetch native kernels from the hub.
@@ -76,6 +79,15 @@ def load_pretrained(
     return model, tokenizer
 
 
+def save_pretrained(
+    model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path
+) -> None:
+    """Write a model and its tokenizer as transformers does."""
+    with quiet_transformers():
+        model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
 def longest_input(encoder: nn.Module) -> int | None:
     """How many tokens the encoder has positions for, if it says."""
     positions: int | None = getattr(encoder.config, "max_position_embeddings", None)
@@ -99,10 +111,15 @@ def checkpoint_activations(encoder: PreTrainedModel) -> None:
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Hide the reports on unused pretraining heads, which are expected here."""
-    verbosity = logging.get_verbosity()
+    """Hide its progress bars, and its reports on unused pretraining heads, which are expected."""
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    if has_bars:
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        enable_progress_bars()  # the hub's own, since a download may take minutes
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()  # type: ignore[no-untyped-call]

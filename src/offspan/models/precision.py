@@ -1,12 +1,8 @@
 """Deciding whether to compute in bfloat16."""
 
-from typing import Literal, get_args
-
 import torch
 
-from offspan.errors import require
-
-Precision = Literal["float32", "bfloat16", "auto"]
+from offspan.explain.protocols import Precision as Precision
 
 
 def has_bfloat16(device: str) -> bool:
@@ -22,8 +18,4 @@ def has_bfloat16(device: str) -> bool:
 
 def uses_bfloat16(precision: Precision, device: str) -> bool:
     """Whether a precision setting means bfloat16 on a type of device."""
-    require(
-        precision in get_args(Precision),
-        f"There is no precision {precision!r}. Choose from {', '.join(get_args(Precision))}.",
-    )
     return precision == "bfloat16" or (precision == "auto" and has_bfloat16(device))

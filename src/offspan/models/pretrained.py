@@ -1,15 +1,19 @@
-"""Someone else's Hugging Face sequence classifier, as a `Classifier`."""
+"""Someone else's Hugging Face sequence classifier, as a backend."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForSequenceClassification
 
+from offspan.backends.folder import SavedModel
+from offspan.backends.torch import ByTask, TorchBackend, usable_device
 from offspan.corpora.labels import usual_clean_label
-from offspan.errors import listing, require
-from offspan.models.batches import TokenBatch
-from offspan.models.encoder import load_pretrained, longest_input
+from offspan.errors import listing, require, warn
+from offspan.models.batches import TokenBatch, WordBatch
+from offspan.models.encoder import ENCODER_FILE, load_pretrained, longest_input, save_pretrained
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
@@ -17,15 +21,18 @@ from offspan.text.cleaning import Cleaning
 _MOST_TOKENS = 512
 
 
-class SequenceClassifier(nn.Module):
+class SequenceClassifier(TorchBackend):
     """A softmax over labels is one task, named `label`. Each sigmoid is a task of its own.
 
     Args:
         name: A folder, or a name on the hub.
         clean_labels: The labels that mean a clean comment. By default, the one with a usual name.
+        sigmoid: Take each output as a sigmoid, whatever the model's `problem_type` says.
     """
 
-    def __init__(self, name: str, clean_labels: Collection[str] | None = None) -> None:
+    def __init__(
+        self, name: str, clean_labels: Collection[str] | None = None, sigmoid: bool = False
+    ) -> None:
         super().__init__()
         self.model, tokenizer = load_pretrained(AutoModelForSequenceClassification, name, "model")
         config = self.model.config
@@ -41,7 +48,9 @@ class SequenceClassifier(nn.Module):
         labels = [str(label) for _, label in sorted((config.id2label or {}).items())]
         require(len(set(labels)) == len(labels), f"{name} repeats a label. Mend its id2label.")
         clean = _clean_labels(labels, clean_labels, name)
-        self.sigmoid = config.problem_type == "multi_label_classification" or len(labels) == 1
+        self.sigmoid = (
+            sigmoid or config.problem_type == "multi_label_classification" or len(labels) == 1
+        )
         if self.sigmoid:
             self.tasks = tuple(_sigmoid_task(label, label in clean) for label in labels)
         else:
@@ -53,12 +62,11 @@ class SequenceClassifier(nn.Module):
         )
         self.eval()
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    def probabilities(self, batch: TokenBatch) -> dict[str, Tensor]:
-        return self._by_task(self.model(input_ids=batch.ids, attention_mask=batch.mask).logits)
+    def outputs(
+        self, tokens: TokenBatch, words: WordBatch | None = None
+    ) -> tuple[ByTask, ByTask, ByTask]:
+        logits = self.model(input_ids=tokens.ids, attention_mask=tokens.mask).logits
+        return self._by_task(logits), {}, {}
 
     def embed(self, ids: Tensor) -> Tensor:
         embeddings: Tensor = self.model.get_input_embeddings()(ids)
@@ -69,12 +77,41 @@ class SequenceClassifier(nn.Module):
         flagged = [task.flags(label) for label in task.labels]
         return self._by_task(logits)[task.name][:, flagged].sum(dim=1, keepdim=True)
 
+    def write(self, folder: Path) -> dict[str, Any]:
+        save_pretrained(self.model, self.tokenizer.pretrained, folder)
+        return {"backend": "transformers", "sigmoid": self.sigmoid}
+
     def _by_task(self, logits: Tensor) -> dict[str, Tensor]:
         logits = logits.float()
         if not self.sigmoid:
             return {self.tasks[0].name: logits.softmax(dim=1)}
         pairs = torch.stack([-logits, logits], dim=2).sigmoid()
         return {task.name: pairs[:, index] for index, task in enumerate(self.tasks)}
+
+
+def load_classifier(
+    name: str, clean_labels: Collection[str] | None, sigmoid: bool, device: object
+) -> SequenceClassifier:
+    """A classifier as its author published it, with a warning if its outputs may be misread."""
+    place, classifier = usable_device(device), SequenceClassifier(name, clean_labels, sigmoid)
+    (task, *_), is_stated = classifier.tasks, classifier.model.config.problem_type
+    if not (classifier.sigmoid or is_stated or task.clean):
+        warn(
+            f"{name} names no problem_type and no clean label, so every comment gets one of "
+            f"{listing(task.labels)}. If each is a yes-or-no question, pass --sigmoid. If one "
+            "means a clean comment, name it with --clean_labels."
+        )
+    return classifier.to(place)
+
+
+def load(saved: SavedModel) -> SequenceClassifier:
+    """A classifier that offspan has saved, with its tasks as they were then."""
+    (saved.folder / ENCODER_FILE).stat()  # without it, transformers would look for a pickle
+    classifier = SequenceClassifier(str(saved.folder), (), saved.settings["sigmoid"])
+    if [len(task.labels) for task in saved.tasks] != [len(t.labels) for t in classifier.tasks]:
+        raise ValueError("its tasks do not fit its weights")
+    classifier.tasks = saved.tasks
+    return classifier.to(usable_device(saved.device))
 
 
 def _sigmoid_task(label: str, means_clean: bool) -> Task:

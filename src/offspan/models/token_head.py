@@ -1,26 +1,24 @@
 """The token head, which scores every word in the pass that labels a comment."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, cast
+from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import rnn
 
+from offspan.backends.batches import word_arrays
+from offspan.backends.encoder import LearnsFrom as LearnsFrom
 from offspan.models.batches import WordBatch
-from offspan.models.tokenizer import Passage
-from offspan.text.spelling import word_ngrams
-
-LearnsFrom = Literal["labels", "spans"]
+from offspan.text.passages import Passage
 
 _ROWS, _WIDTH, _HIDDEN = 2**17, 32, 64
 _DROPOUT = 0.35
 
 
 class TokenHead(nn.Module):
-    """For each task, two opinions on each word. Each has its own loss, and the score is their mean.
+    """Scores each word twice for each task. Each score has its own loss, and they are averaged.
 
     Args:
         learns_from: What teaches it each task.
@@ -41,28 +39,31 @@ class TokenHead(nn.Module):
     def forward(self, states: Tensor, words: WordBatch) -> dict[str, Tensor]:
         """From (rows, tokens, width) states to each task's (rows, words, 2) logits."""
         with torch.autocast(states.device.type, enabled=False):
-            spelt, states = self._spell(words), states.to(self.spelling.weight.dtype)
+            spelling_vectors, states = (
+                self._embed_spelling(words),
+                states.to(self.spelling.weight.dtype),
+            )
             scorers = zip(self.learns_from, self.scorers, strict=True)
-            return {task: scorer(spelt, states, words) for task, scorer in scorers}
+            return {task: scorer(spelling_vectors, states, words) for task, scorer in scorers}
 
     def start_from(self, task: str, marked_share: float) -> None:
         """Before training on spans, take this share of the words to be marked."""
         tagger = self.scorers[list(self.learns_from).index(task)]
         cast(SpanTagger, tagger).base_rate.data.fill_(torch.tensor(marked_share).logit(eps=1e-3))
 
-    def _spell(self, words: WordBatch) -> Tensor:
+    def _embed_spelling(self, words: WordBatch) -> Tensor:
         """(rows, words, width) vectors, which are 0 on padding."""
         counts = words.ngram_counts.flatten()
         weights = counts.to(self.spelling.weight.dtype).rsqrt().repeat_interleave(counts)
         vectors = self.spelling(
             words.ngrams % _ROWS, counts.cumsum(0) - counts, self.dropout(weights)
         )
-        spelt: Tensor = self.dropout(vectors).unflatten(0, words.ngram_counts.shape)
-        return spelt
+        spelling_vectors: Tensor = self.dropout(vectors).unflatten(0, words.ngram_counts.shape)
+        return spelling_vectors
 
 
 class LocalScorer(nn.Module):
-    """Guesses a comment's label from one word, and from that word with its two neighbours.
+    """Predicts a comment's label from one word, and from that word with its two neighbours.
 
     Outside its spans an abusive comment reads like a clean one, so these odds rise with the
     chance of being in a span. The encoder's states would not do: each knows the whole comment.
@@ -74,9 +75,9 @@ class LocalScorer(nn.Module):
         self.neighbours = nn.Conv1d(_WIDTH, _HIDDEN, kernel_size=3, padding=1)
         self.output = nn.Linear(_HIDDEN, 1)
 
-    def forward(self, spelt: Tensor, states: Tensor, words: WordBatch) -> Tensor:
-        together = self.output(self.neighbours(spelt.mT).mT.relu())
-        return torch.cat([self.alone(spelt), together], dim=2)
+    def forward(self, spelling_vectors: Tensor, states: Tensor, words: WordBatch) -> Tensor:
+        together = self.output(self.neighbours(spelling_vectors.mT).mT.relu())
+        return torch.cat([self.alone(spelling_vectors), together], dim=2)
 
 
 class SpanTagger(nn.Module):
@@ -93,39 +94,29 @@ class SpanTagger(nn.Module):
         # Where one word in fifty is marked, a short fit would be spent on learning just that.
         self.base_rate = nn.Parameter(torch.zeros(()))
 
-    def forward(self, spelt: Tensor, states: Tensor, words: WordBatch) -> Tensor:
+    def forward(self, spelling_vectors: Tensor, states: Tensor, words: WordBatch) -> Tensor:
         lengths = words.mask.sum(dim=1).clamp(min=1)
-        place = _place(words, lengths).to(spelt.dtype)
+        place = _place(words, lengths).to(spelling_vectors.dtype)
         packed = rnn.pack_padded_sequence(
-            spelt + self.place(place), lengths.cpu(), batch_first=True, enforce_sorted=False
+            spelling_vectors + self.place(place),
+            lengths.cpu(),
+            batch_first=True,
+            enforce_sorted=False,
         )
         read, _ = rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)
         encoded = torch.cat([self.dropout(_word_means(states, words)), place], dim=2)
-        spelling = torch.cat([self.dropout(read), spelt], dim=2)
-        opinions = [self.from_spelling(spelling), self.from_encoder(encoded)]
-        return torch.cat(opinions, dim=2) + self.base_rate
+        spelling = torch.cat([self.dropout(read), spelling_vectors], dim=2)
+        logits = [self.from_spelling(spelling), self.from_encoder(encoded)]
+        return torch.cat(logits, dim=2) + self.base_rate
 
 
 def word_batch(passages: Sequence[Passage], first_token: int) -> WordBatch:
-    """The words of passages whose tokens start at `first_token` in their rows."""
-    width = max(1, *map(len, passages))
-    ngrams = [[word_ngrams(word.text) for word in passage.words] for passage in passages]
-
-    def padded(rows: Sequence[Sequence[int]]) -> Tensor:
-        return torch.tensor([[*row, *[0] * (width - len(row))] for row in rows])
-
-    sizes = padded([list(map(len, passage.tokens)) for passage in passages])
-    flat = np.concatenate([np.empty(0, np.int32), *(word for row in ngrams for word in row)])
-    return WordBatch(
-        ngrams=torch.from_numpy(flat).long(),
-        ngram_counts=padded([list(map(len, row)) for row in ngrams]),
-        token_starts=first_token + sizes.cumsum(dim=1) - sizes,
-        token_counts=sizes,
-    )
+    """`word_arrays`, as tensors."""
+    return WordBatch(*map(torch.from_numpy, word_arrays(passages, first_token)))
 
 
 def word_loss(logits: Tensor, gold: Tensor) -> Tensor:
-    """The cross-entropy of (rows, words, opinions) logits. Each comment that has gold weighs 1."""
+    """The cross-entropy of (rows, words, scorers) logits. Each comment that has gold weighs 1."""
     known = gold >= 0
     wanted = gold.clamp(min=0)[..., None].expand_as(logits).to(logits.dtype)
     by_word = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").sum(2)

@@ -1,9 +1,13 @@
 """The ComMA paper's cleaning, done word by word so that offsets stay those of the text as given."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import regex
+
+from offspan.errors import require
+from offspan.text.words import Word
 
 _URL = regex.compile(r"<?\b(?:https?://|www\.)\S+", regex.IGNORECASE)
 # `[^\w\s]` would take Indic vowel signs with it.
@@ -27,6 +31,10 @@ class Cleaning:
     punctuation: bool = False
     bangla_emoji: bool = False
 
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require(isinstance(value, bool), f"cleaning.{name} must be true or false.")
+
     def __call__(self, word: str) -> str:
         """The word as the model reads it. That may be several words, or none."""
         if self.urls:
@@ -36,6 +44,10 @@ class Cleaning:
         if self.punctuation:
             word = _PUNCTUATION.sub(" ", word)
         return " ".join(word.split())
+
+    def join(self, words: Iterable[Word]) -> str:
+        """The cleaned words, with a space between each two."""
+        return " ".join(filter(None, (self(word.text) for word in words)))
 
 
 def _name_in_bangla(grapheme: str) -> str:

@@ -1,0 +1,153 @@
+"""What every backend with an encoder does around it: batching, word scores and the n-grams."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from offspan.backends.batches import (
+    CPU_LIMITS,
+    BatchLimits,
+    TokenArrays,
+    WordArrays,
+    like_length_batches,
+    word_arrays,
+)
+from offspan.backends.linear import Ngrams, attribute_words
+from offspan.backends.tfidf_ngrams import TfidfNgrams
+from offspan.backends.tokenizer import BaseTokenizer
+from offspan.errors import require
+from offspan.explain.integrated_gradients import Attributions
+from offspan.explain.protocols import Floats, Predictions, WordScores, abuse_of
+from offspan.explain.token_scores import NO_TOKEN_HEAD, span_probabilities
+from offspan.schema import Task
+from offspan.text.passages import Passage, Tokens
+
+LearnsFrom = Literal["labels", "spans"]
+EncoderInput = tuple[TokenArrays, WordArrays | None]
+
+
+class EncoderOutput(NamedTuple):
+    """The encoder's answer for one batch, by task.
+
+    Attributes:
+        word_logits: The token head's (rows, words, scorers) logits, if words were given.
+    """
+
+    probabilities: Mapping[str, Floats]
+    thirds: Mapping[str, Floats]
+    word_logits: Mapping[str, Floats]
+
+
+class EncoderBackend(ABC):
+    """A `Backend` whose probabilities are an encoder's, averaged with an n-gram model's.
+
+    Attributes:
+        learns_from: The tasks that a token head scores words for, and what taught it each.
+        ngram_weight: The n-gram model's share of the probabilities.
+    """
+
+    tasks: tuple[Task, ...]
+    tokenizer: BaseTokenizer
+    learns_from: Mapping[str, LearnsFrom] = {}
+    ngrams: Ngrams | None = None
+    ngram_weight = 0.0
+
+    @abstractmethod
+    def run(self, batches: Iterable[EncoderInput]) -> Iterable[EncoderOutput]:
+        """Put each batch through the encoder and its heads."""
+
+    @property
+    def room(self) -> int:
+        return self.tokenizer.room
+
+    @property
+    def batch_limits(self) -> BatchLimits:
+        return CPU_LIMITS
+
+    def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
+        return self.tokenizer.passages(texts)
+
+    def predict(self, passages: Sequence[Passage], word_scores: bool = False) -> Predictions:
+        require(bool(self.learns_from) or not word_scores, NO_TOKEN_HEAD)
+        rows = [self._tokens(passage) for passage in passages]
+        # Equal rows are run once. A token head also reads the spelling, which tokens may lose.
+        keys = passages if word_scores else rows
+        distinct = {key: index for index, key in enumerate(keys)}.values()
+        order = sorted(distinct, key=lambda index: len(rows[index]), reverse=True)
+        place = {keys[index]: position for position, index in enumerate(order)}
+        places = [place[key] for key in keys]
+
+        def batch(indices: list[int]) -> EncoderInput:
+            tokens, start = self.tokenizer.pad([rows[i] for i in indices]), self.tokenizer.prefix
+            words = word_arrays([passages[i] for i in indices], len(start)) if word_scores else None
+            return tokens, words
+
+        parts = self.batches_of([rows[index] for index in order])
+        outputs = list(self.run(batch(order[part]) for part in parts))
+
+        def joined(by_batch: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:
+            return {t: np.concatenate([each[t] for each in by_batch])[places] for t in by_batch[0]}
+
+        own = Predictions(
+            joined([each.probabilities for each in outputs]),
+            joined([each.thirds for each in outputs]),
+        )
+        whole = self.add_ngrams(own, passages)
+        scores = {}
+        for task in (task for task in self.tasks if task.name in outputs[0].word_logits):
+            logits = [row for each in outputs for row in each.word_logits[task.name]]
+            abuse = abuse_of(task, whole.probabilities[task.name]).tolist()
+            scores[task.name] = [
+                self._word_scores(task, logits[position][: len(passage)], probability)
+                for passage, position, probability in zip(passages, places, abuse, strict=True)
+            ]
+        return Predictions(whole.probabilities, whole.thirds, scores)
+
+    def batches_of(self, longest_first: Sequence[Tokens]) -> Iterator[slice]:
+        """Where each batch lies among these rows."""
+        framing = self.tokenizer.max_tokens - self.room
+        return like_length_batches([len(row) + framing for row in longest_first], self.batch_limits)
+
+    def add_ngrams(self, own: Predictions, passages: Sequence[Passage]) -> Predictions:
+        """The encoder's predictions, averaged with the n-gram model's if there is one."""
+        if self.ngrams is None:
+            return own
+        texts = self._ngram_texts(passages)
+        place = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+        logits = self.ngrams.logits(list(place))[[place[text] for text in texts]]
+        theirs, weight = self.ngrams.probabilities(logits), self.ngram_weight
+        # The n-grams know no positions, so each third gets their probability of abuse.
+        abuse = {task.name: abuse_of(task, theirs[task.name])[:, None] for task in self.tasks}
+        return Predictions(
+            {t: (1 - weight) * p + weight * theirs[t] for t, p in own.probabilities.items()},
+            {t: (1 - weight) * p + weight * abuse[t] for t, p in own.thirds.items()},
+        )
+
+    def add_ngram_attributions(
+        self, own: Attributions, passage: Passage, task: Task
+    ) -> Attributions:
+        """The encoder's attributions, averaged with the n-grams' as their probabilities are."""
+        if self.ngrams is None:
+            return own
+        words = self._ngram_texts([passage.part(slice(i, i + 1)) for i in range(len(passage))])
+        by_word, change = attribute_words(self.ngrams, words, task)
+        sizes, weight = [len(tokens) for tokens in passage.tokens], self.ngram_weight
+        return Attributions(
+            (1 - weight) * own.by_token + weight * np.repeat(by_word / sizes, sizes),
+            (1 - weight) * own.change + weight * change,
+        )
+
+    def _tokens(self, passage: Passage) -> Tokens:
+        return self.tokenizer.hide(passage, passage.hidden) if passage.hidden else passage.ids
+
+    def _ngram_texts(self, passages: Sequence[Passage]) -> list[str]:
+        if isinstance(self.ngrams, TfidfNgrams):
+            return self.tokenizer.spell(map(self._tokens, passages))
+        return [self.tokenizer.cleaning.join(passage.shown_words) for passage in passages]
+
+    def _word_scores(self, task: Task, logits: Floats, abuse: float) -> WordScores:
+        if self.learns_from[task.name] == "spans":
+            return span_probabilities(logits, abuse)
+        return WordScores(tuple(logits.mean(axis=1).tolist()), "log_odds")

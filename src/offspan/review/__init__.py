@@ -1,0 +1,1 @@
+"""Judging and adjusting a trained model, without training it again."""
