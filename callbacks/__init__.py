@@ -4,6 +4,7 @@ from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 
 from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
 from .dashboard import Dashboard
+from .gradient_exchange import UsedRowExchange
 from .guards import FiniteLoss, PromptTermination, Stopped
 from .mistakes import Mistakes
 from .model_export import ModelExport
@@ -33,5 +34,6 @@ __all__ = [
     "Stopped",
     "Submission",
     "Throughput",
+    "UsedRowExchange",
     "WholeCheckpointIO",
 ]

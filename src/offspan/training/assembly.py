@@ -82,6 +82,7 @@ class RunCLI(ExperimentCLI):
             callbacks.StepSeeding(self.config.seed_everything),
             callbacks.Throughput(),
             callbacks.FiniteLoss(),
+            callbacks.UsedRowExchange(),
             spans,
             callbacks.Submission(run, spans.methods.choose()),
             callbacks.Mistakes(run, best),
