@@ -1,6 +1,7 @@
 """The charts and tables of a W&B run, beyond the numbers that any logger gets."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
@@ -50,8 +51,10 @@ class Dashboard(Callback):
         self._log(trainer, "test")
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if logger := _wandb_logger(trainer):
-            scores = self.run.read_metrics().items()
+        if not (logger := _wandb_logger(trainer)):
+            return
+        scores = self.run.read_metrics().items()
+        with suppress(ConnectionError):  # W&B's helper process has ended; closing the run says so
             logger.experiment.summary.update(
                 {f"best/{key}": score for key, score in scores if key.startswith("val/")}
             )

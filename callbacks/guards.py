@@ -1,4 +1,4 @@
-"""Ending a fit on every process at the same step: on a signal, or when the loss blows up."""
+"""Ending a fit on every process at the same step: on a signal, or when the loss is not finite."""
 
 import signal
 import threading
@@ -13,16 +13,24 @@ from offspan.errors import OffspanError
 
 from .context import is_fitting
 
+# A scheduler sends SIGUSR1 shortly before the time limit. Windows has no such signal.
+_REQUEUE = getattr(signal, "SIGUSR1", None)
+_STOP_SIGNALS = tuple(filter(None, (signal.SIGINT, signal.SIGTERM, _REQUEUE)))
+
 
 class Stopped(SystemExit):
     """A signal ended the fit, after a checkpoint. The exit status is the shell's for it."""
 
     def __init__(self, number: int) -> None:
         super().__init__(128 + number)
+        self.asks_for_requeue = number == _REQUEUE
 
 
 class SignalWatch:
-    """Notes SIGTERM and Ctrl-C for the loop to act on. A second Ctrl-C interrupts at once."""
+    """Records a stop signal for the loop to act on. A second Ctrl-C interrupts at once.
+
+    It replaces Lightning's handlers, which save or communicate in the middle of a step.
+    """
 
     def __init__(self) -> None:
         self.received = 0
@@ -31,15 +39,13 @@ class SignalWatch:
     def start(self) -> None:
         self.received = 0
         if threading.current_thread() is threading.main_thread():
-            self._former = {
-                n: signal.signal(n, self._note) for n in (signal.SIGINT, signal.SIGTERM)
-            }
+            self._former = {number: signal.signal(number, self._record) for number in _STOP_SIGNALS}
 
     def stop(self) -> None:
         while self._former:
             signal.signal(*self._former.popitem())
 
-    def _note(self, number: int, frame: FrameType | None) -> None:
+    def _record(self, number: int, frame: FrameType | None) -> None:
         if self.received == number == signal.SIGINT:
             raise KeyboardInterrupt
         self.received = number
@@ -47,6 +53,10 @@ class SignalWatch:
 
 class PromptTermination(Callback):
     """Lets SIGTERM end `validate`, `test` and `predict`, which Lightning would run to the end."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        # Lightning has not yet replaced the process's own handler.
+        self._handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._allow(trainer)
@@ -59,7 +69,7 @@ class PromptTermination(Callback):
 
     def _allow(self, trainer: Trainer) -> None:
         if not is_fitting(trainer) and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.signal(signal.SIGTERM, self._handler)
 
 
 class FiniteLoss(Callback):

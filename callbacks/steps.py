@@ -1,4 +1,4 @@
-"""Small things that happen at every training step."""
+"""Seeding and timing each training step."""
 
 import time
 from typing import Any

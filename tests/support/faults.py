@@ -1,8 +1,11 @@
 """Callbacks that make a real fit fail at a chosen step."""
 
+import atexit
 import os
 import signal
+import threading
 
+import psutil
 from pytorch_lightning import Callback
 
 
@@ -22,10 +25,26 @@ class AtStep(Callback):
             pl_module.classifier.heads[0].output.bias.data.fill_(float("nan"))
         elif self.fault == "memory":
             batch.rows.new_empty(2**58)
+        elif self.fault == "memory under NCCL":
+            # There, Lightning's exit handler blocks for as long as another process waits.
+            atexit.register(threading.Event().wait)
+            batch.rows.new_empty(2**58)
+        elif self.fault == "lost W&B":
+            end_wandb_helper()
+        elif self.fault == "pre-emption":  # a scheduler signals every process of the job
+            end_wandb_helper()
+            os.kill(os.getpid(), signal.SIGTERM)
         elif self.fault == "power cut":
             os.killpg(0, signal.SIGKILL)
         else:
             os.kill(os.getpid(), getattr(signal, self.fault))
+
+
+def end_wandb_helper():
+    children = [each for each in psutil.Process().children() if each.status() != "zombie"]
+    (helper,) = [each for each in children if each.name() == "wandb-core"]
+    helper.terminate()
+    helper.wait()
 
 
 def at_step(step, fault, rank=0):

@@ -83,8 +83,10 @@ def test_two_torchrun_nodes_reach_the_weights_of_one_process(encoder, tmp_path):
     assert_same_training(one, two)
 
 
-def test_the_job_ends_when_one_process_fails(encoder, tmp_path):
-    arguments = short_fit("xlmr_baseline", encoder(), tmp_path, at_step(3, "memory", rank=1))
+@pytest.mark.parametrize("rank", [0, 1])
+def test_the_job_ends_when_one_process_fails(encoder, tmp_path, rank):
+    failing = at_step(3, "memory under NCCL", rank)
+    arguments = short_fit("xlmr_baseline", encoder(), tmp_path, failing)
     with started([*arguments, *TWO]) as job:
         _, errors = job.communicate(timeout=200)
     assert job.returncode != 0

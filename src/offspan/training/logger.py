@@ -1,20 +1,43 @@
 """A run's W&B logger: offline unless asked, and the same W&B run for every command."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import WandbLogger
 
-from offspan.errors import OffspanError, first_line
+from offspan.errors import OffspanError, first_line, warn
 from offspan.output.files import write_text
 from offspan.runs.folder import RunFolder
 from offspan.runs.settings import experiment_id, settings_of
 from offspan.training.settings import WandbSettings
+
+
+class _RunLogger(WandbLogger):
+    """Lets the fit go on and save when W&B's helper process has ended.
+
+    A scheduler's SIGTERM reaches every process of the job, and the helper ends at once.
+    """
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        with suppress(ConnectionError):
+            super().log_metrics(metrics, step)
+
+    def log_hyperparams(self, params: Any) -> None:
+        with suppress(ConnectionError):
+            super().log_hyperparams(params)
+
+    def start_beside_another_run(self) -> None:
+        """Lightning would log to the run that the calling program has open."""
+        import wandb
+
+        self._experiment = wandb.init(**self._wandb_init, reinit="create_new")
+        self._experiment.define_metric("*", step_metric="trainer/global_step", step_sync=True)
 
 
 def wandb_logger(
@@ -25,18 +48,19 @@ def wandb_logger(
     if mode == "disabled":
         return None
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it reports even when offline
-    stored = run.wandb_id.read_text().strip() if run.wandb_id.exists() else None
-    online = mode == "online"
-    logger = WandbLogger(
-        name=run.root.resolve().name,
+    stored_id = run.wandb_id.read_text("utf-8").strip() if run.wandb_id.exists() else None
+    project, group = _stored_place(run)
+    logger = _RunLogger(
+        name=os.environ.get("WANDB_NAME") or run.root.resolve().name,
         save_dir=run.root,
-        id=stored or os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4),
-        project=settings.project,
-        group=settings.group or _group(config),
+        id=stored_id or os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4),
+        project=settings.project or project or os.environ.get("WANDB_PROJECT") or "offspan",
+        group=settings.group or group or os.environ.get("WANDB_RUN_GROUP") or _group(config),
         config=dict(config),
         mode=mode,
-        resume="allow" if online else None,
-        settings={"silent": not online, "console": "off"},
+        # Offline too: without it, syncing a resumed run may replace the part before.
+        resume="allow",
+        settings={"silent": mode != "online", "console": "off"},
     )
     # Lightning always passes this setting, and wandb warns that it is obsolete.
     logger._wandb_init.pop("anonymous", None)
@@ -52,20 +76,51 @@ def wandb_session(trainer: Trainer, run: RunFolder) -> Iterator[None]:
     import wandb
 
     run.root.mkdir(parents=True, exist_ok=True)
+    logger, callers_run = trainer.logger, wandb.run
     try:
-        experiment = trainer.logger.experiment
+        if callers_run is not None and isinstance(logger, _RunLogger):
+            logger.start_beside_another_run()
+        experiment = logger.experiment
     except wandb.Error as error:
         raise OffspanError(
             f"Cannot start the W&B run: {first_line(error)}\n"
             "Run `wandb login`, or pass --wandb.mode offline."
         ) from error
     write_text(run.wandb_id, experiment.id)
+    write_text(_place_file(run), json.dumps([experiment.project, experiment.group]))
     exit_code = 1
     try:
         yield
         exit_code = 0
     finally:
+        if experiment is not callers_run:
+            _finish(experiment, exit_code)
+
+
+def _finish(experiment: Any, exit_code: int) -> None:
+    import wandb
+
+    try:
         experiment.finish(exit_code)
+    except Exception as error:  # a lost helper raises errors of several private classes
+        warn(f"The W&B log may be incomplete: {first_line(error)}. No other file is affected.")
+        # Otherwise wandb fails again at exit, and a later fit finds the dead connection.
+        wandb.run = None
+        with suppress(Exception, SystemExit):
+            wandb.teardown()
+
+
+def _place_file(run: RunFolder) -> Path:
+    return run.wandb_id.with_name("project-and-group.json")
+
+
+def _stored_place(run: RunFolder) -> tuple[str | None, str | None]:
+    """Where the run logged before. A later command may run with other environment variables."""
+    try:
+        project, group = json.loads(_place_file(run).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None, None
+    return project, group
 
 
 def _group(config: Mapping[str, Any]) -> str:

@@ -43,14 +43,15 @@ class WandbSettings:
 
     Args:
         mode: Only `online` sends anything. The default is WANDB_MODE, or else `offline`.
-        project: The project to log to.
-        group: Runs that W&B shows together. By default, those that differ only in their seed.
+        project: The project to log to. The default is WANDB_PROJECT, or else `offspan`.
+        group: Runs that W&B shows together. The default is WANDB_RUN_GROUP, or else one group for
+            the runs that differ only in their seed.
         comments: Log the table of highlighted comments, which holds their text.
         artifact: Log the model folder when the fit ends.
     """
 
     mode: Literal["offline", "online", "disabled"] | None = None
-    project: str = "offspan"
+    project: str | None = None
     group: str | None = None
     comments: bool = True
     artifact: bool = False

@@ -1,23 +1,20 @@
 """Lightning's Trainer, with the precision and devices that suit the machine."""
 
-import os
 from typing import Any, Literal
 
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator, MPSAccelerator
-from pytorch_lightning.plugins.environments import (
-    ClusterEnvironment,
-    LightningEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from offspan.errors import OffspanError, first_line, require
+from offspan.models.cuda import require_usable_gpu
 from offspan.models.precision import has_bfloat16
+from offspan.training.cluster import launched_layout, starts_own_processes
 
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed", "64-true", "32", 32]
+_SETTING_ERRORS = (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError)
 
 
 class Trainer(pl.Trainer):
@@ -30,6 +27,10 @@ class Trainer(pl.Trainer):
 
     def __init__(self, precision: Precision = "auto", **kwargs: Any) -> None:
         device = _device_type(kwargs.get("accelerator", "auto"))
+        if device == "cuda":
+            require_usable_gpu()
+            # See `without_cudnn_attention`. Like Lightning's own switches, this one stays set.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         precision = best_precision(device) if precision == "auto" else precision
         # Lightning would only warn, and train in bf16.
         require(
@@ -41,15 +42,16 @@ class Trainer(pl.Trainer):
             "This GPU has no bf16. Pass --trainer.precision auto, 16-mixed or 32-true.",
         )
         if kwargs.get("devices", "auto") == "auto":
-            kwargs |= _launched_layout()
-        if _is_lone_slurm_task():
-            # Lightning would leave starting the other processes to SLURM, and use one GPU.
-            plugins = kwargs.get("plugins") or []
-            if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
-                kwargs["plugins"] = [*plugins, LightningEnvironment()]
+            kwargs |= launched_layout()
+        plugins = kwargs.get("plugins") or []
+        plugins = plugins if isinstance(plugins, list) else [plugins]
+        chosen = [*plugins, getattr(kwargs.get("strategy"), "cluster_environment", None)]
+        if starts_own_processes() and not any(isinstance(c, ClusterEnvironment) for c in chosen):
+            # In a SLURM job, Lightning would otherwise wait for srun to start the others.
+            kwargs["plugins"] = [*plugins, LightningEnvironment()]
         try:
             super().__init__(precision=precision, **kwargs)
-        except (MisconfigurationException, ValueError, TypeError, ImportError) as error:
+        except _SETTING_ERRORS as error:
             raise OffspanError(
                 f"Cannot set up the trainer: {first_line(error)}\n"
                 f"This machine has {torch.cuda.device_count()} CUDA GPUs. Check the --trainer.* "
@@ -76,18 +78,3 @@ def _device_type(accelerator: object) -> str:
     if CUDAAccelerator.is_available():
         return "cuda"
     return "mps" if MPSAccelerator.is_available() else "cpu"
-
-
-def _launched_layout() -> dict[str, int]:
-    """The processes that `torchrun` or `srun` has started, which Lightning wants said again."""
-    if TorchElasticEnvironment.detect():
-        on_this_node = int(os.environ["LOCAL_WORLD_SIZE"])
-        return {"devices": on_this_node, "num_nodes": int(os.environ["WORLD_SIZE"]) // on_this_node}
-    if SLURMEnvironment.detect() and not _is_lone_slurm_task():
-        nodes = int(os.environ["SLURM_NNODES"])
-        return {"devices": int(os.environ["SLURM_NTASKS"]) // nodes, "num_nodes": nodes}
-    return {}
-
-
-def _is_lone_slurm_task() -> bool:
-    return os.environ.get("SLURM_NTASKS") == "1" and not TorchElasticEnvironment.detect()
