@@ -1,5 +1,6 @@
 """Find the words that make a code-mixed comment abusive."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from offspan.errors import OffspanError
@@ -7,14 +8,18 @@ from offspan.schema import Comment, Result
 
 if TYPE_CHECKING:
     from offspan.predictor import load
+    from offspan.review.scores import score
 
-__all__ = ["Comment", "OffspanError", "Result", "load"]
+__all__ = ["Comment", "OffspanError", "Result", "load", "score"]
+
+# Each function is imported on first use, so that a program pays only for what it needs.
+_MODULE_OF = {
+    "load": "offspan.predictor",
+    "score": "offspan.review.scores",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # torch takes seconds to import, and scoring or listing corpora does not need it.
-    if name == "load":
-        from offspan.predictor import load
-
-        return load
+    if name in _MODULE_OF:
+        return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'offspan' has no attribute {name!r}")

@@ -133,7 +133,7 @@ def test_by_shows_each_groups_false_alarms(score):
         "Tamil": 0,
         "hindi": 0.5,
     }
-    assert "hindi 2 0.333 1.000 2 0.500" in " ".join(score(*files, "--by=3", as_json=False).split())
+    assert "hindi 2 0.500 - - 2 0.500" in " ".join(score(*files, "--by=3", as_json=False).split())
 
 
 def test_by_works_for_spans_and_comma_too(score):
@@ -149,14 +149,47 @@ def test_a_headerless_gold_file_takes_the_flags_of_training(score):
     assert (scores["comments"], scores["detection_rate/label"]) == (3, 0.5)
 
 
+@pytest.mark.parametrize(
+    "predictions",
+    ["id,text,predicted_a,predicted_b\n8,y,NOT,OFF\n7,x,OFF,NOT\n", "8,NOT\n7,OFF\n"],
+    ids=["several tasks", "no header"],
+)
+def test_a_flag_names_the_task_of_a_headerless_gold_file(score, predictions):
+    flags = ["--header=false", "--id_column=1", "--label_columns=2", "--task=a", "--join=id"]
+    assert score("7,OFF\n8,NOT\n", predictions, *flags)["micro_f1/a"] == 1
+
+
+def test_comma_is_joined_by_id_although_its_ids_repeat(score):
+    shuffled = "ID\tLabels\nb\t(OAG,NGEN,NCOM)\na\t(NAG,NGEN,NCOM)\n"
+    assert score(COMMA_GOLD, shuffled, "--join=id") == score(COMMA_GOLD, SUBMISSION)
+    assert score(COMMA_GOLD, SUBMISSION, "--task=aggression")["instance_f1"] == 1
+
+
+def test_a_group_with_one_gold_label_shows_its_accuracy(score):
+    gold = "label,part\n" + "rude,x\n" * 40 + "rude,y\nok,y\n"
+    predictions = "label\n" + "rude\n" * 38 + "ok\nok\nrude\nok\n"
+    table = " ".join(score(gold, predictions, "--by=part", as_json=False).replace("─", "").split())
+    assert "x 40 0.950 - - 0 - 0.950 y 2 - 1.000 0.333" in table
+    assert "intervals of accuracy score 95% low 95% high x 0.950" in table
+    assert "0.487" not in table.partition("By part")[2]
+
+
+def test_marking_nothing_is_no_win(score):
+    gold = "text\tspans\n" + "a film\t[]\n" * 8 + "a fool\t[[2, 6]]\n" * 2
+    predictions = "spans\tid\n" + "[]\t1\n" * 10
+    scores = score(gold, predictions)
+    assert (scores["strongest_baseline"], scores["gain_over_strongest"]) == ("mark_nothing", 0)
+    assert "do not beat the strongest baseline" in score(gold, predictions, as_json=False)
+
+
 def test_comma_results_can_be_the_gold_side(score):
     assert score(COMMA_RESULTS, SUBMISSION)["instance_f1"] == 1
 
 
 def test_the_table_shows_baselines_beside_the_score(score):
     table = " ".join(score(SPAN_GOLD, SPAN_RESULTS, as_json=False).split())
-    assert "predictions mark everything random" in table
-    assert "Character F1 0.900 0.250" in table
+    assert all(name in table for name in ("nothing", "everything", "flagged", "random"))
+    assert "Character F1 0.900 0.500 0.250 0.750" in table
 
 
 @pytest.mark.parametrize(
@@ -241,7 +274,8 @@ def test_the_tables_show_intervals_and_differences(score):
     assert "Intervals of other score 95% low 95% high Character F1 0.900 0.800 1.000" in table
     heading = "difference 95% low 95% high p-value Character F1"
     assert f"minus other {heading} 0.000 0.000 0.000 1.000" in table
-    assert f"minus mark everything {heading} 0.650 0.300 1.000 0.500" in table
+    assert f"minus mark flagged, the strongest baseline {heading} 0.150 0.000 0.300" in table
+    assert "minus mark everything" not in table
     assert "other score the same." in table
     assert "fewer than 30 comments" in table
 

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from offspan.scoring.labels import Floats, LabelCounts, f1_scores, ratio
 
 RESAMPLES = 2000
+# Below these, a bootstrap interval is too narrow or too rough to trust.
+ENOUGH_COMMENTS, ENOUGH_RESAMPLES = 30, 200
 SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall", "top_word_hit")
 LABEL_HEADLINES = ("instance_f1", "micro_f1", "macro_f1")
 _SEED = 0

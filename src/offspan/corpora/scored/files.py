@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from offspan.corpora.columns import (
     ID_NAMES,
@@ -15,16 +14,21 @@ from offspan.corpora.columns import (
 from offspan.corpora.headers import find_comments
 from offspan.corpora.span_cells import lists_spans
 from offspan.errors import require
-from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
+from offspan.tables import RowError, Table, TableFile, fold_name
 from offspan.tables.table import PREDICTED_PREFIX
 from offspan.text.fingerprints import fingerprint
 
-_ONE_EACH = "Give one prediction for each gold row, in the same order."
+_ONE_EACH = "Give one prediction for each gold row, in the same order, or pass --join id."
 
 
-def read_scored_file(path: Path, layout: Layout) -> CommentTable:
-    """Read either side. Labels can be scored without a text, so there need be none."""
-    file = open_table_file(path)
+def read_scored_file(
+    file: TableFile, layout: Layout, gold: CommentTable | None = None
+) -> CommentTable:
+    """Read either side. Labels can be scored without a text, so there need be none.
+
+    Args:
+        gold: If it has no header, predictions without one have the same columns.
+    """
     if not (table := find_comments(file, layout)):
         named = {fold_name(name) for name in layout.labels or () if isinstance(name, str)}
         found = file.named or file.find(
@@ -35,9 +39,12 @@ def read_scored_file(path: Path, layout: Layout) -> CommentTable:
                 or any(name.startswith(PREDICTED_PREFIX) for name in header)
             )
         )
-        if not (found := found or _semeval_lines(file)):
+        if found := found or _semeval_lines(file):
+            table = CommentTable(found, layout)
+        elif gold and not gold.table.has_header:
+            table = CommentTable(file.by_shape(header=False), gold.layout)
+        else:
             raise no_text_column(file.source, file.by_shape(header=True).names, layout)
-        table = CommentTable(found, layout)
     require(
         bool(table.table.checked().rows),
         f"{table.source} has no rows under its header, so there is nothing to score.",

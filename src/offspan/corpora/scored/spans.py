@@ -16,13 +16,14 @@ from offspan.corpora.scored.files import check_rows, check_same
 from offspan.errors import require
 from offspan.schema import FOUND_SPANS, Span
 from offspan.tables import Row
+from offspan.tables.records import LABEL_PREFIX
 from offspan.text.offsets import from_utf16
 
 _ANY_TASK = "any"
 
 
 @dataclass(frozen=True)
-class SpanPair:
+class PairedSpans:
     """A comment's gold and predicted spans, neither of them clipped to the text."""
 
     text: str
@@ -38,13 +39,19 @@ def wants_spans(gold: CommentTable, predictions: CommentTable) -> bool:
     labels = answers.layout.labels or set(usual_columns(gold.table.header, LABEL_NAMES)) - set(
         columns
     )
-    return not labels or _has_spans(predictions)
+    has_labels = labels or any(name.startswith(LABEL_PREFIX) for name in gold.table.header)
+    return not has_labels or _has_spans(predictions)
 
 
 def pair_spans(
-    gold: CommentTable, predictions: CommentTable, rules: LabelRules
-) -> dict[int, SpanPair]:
-    """The annotated comments. Their texts must be equal, or the offsets would not agree."""
+    gold: CommentTable, predictions: CommentTable, rules: LabelRules, task: str | None = None
+) -> dict[int, PairedSpans]:
+    """The annotated comments. Their texts must be equal, or the offsets would not agree.
+
+    Args:
+        task: Leave out the spans that name another task.
+    """
+    task = task or _ANY_TASK
     require(
         _has_spans(predictions),
         f"{predictions.source} has no spans, but {gold.source} has. "
@@ -52,19 +59,19 @@ def pair_spans(
     )
     check_rows(gold, predictions)
     reader = AnnotationReader(rules)
-    (truths,) = reader.spans([gold], _ANY_TASK)
+    (truths,) = reader.spans([gold], task)
     by_row = dict(zip(truths.rows, truths.comments, strict=True))
     texts = [by_row[row].text if row in by_row else text for row, text in enumerate(gold.texts())]
     predictions = _with_texts(_with_found_spans(predictions), texts)
-    answers = reader.spans([predictions], _ANY_TASK, predicted=True)[0].comments
+    answers = reader.spans([predictions], task, predicted=True)[0].comments
     check_same(gold, predictions, "text", texts, [answer.text for answer in answers])
     pairs = {}
     for row, truth in by_row.items():
-        text, found = truth.text, answers[row].spans.get(_ANY_TASK, ())
+        text, found = truth.text, answers[row].spans.get(task, ())
         if predictions.layout.spans == FOUND_SPANS["utf-16"]:
             found = tuple(Span(from_utf16(text, s.start), from_utf16(text, s.end)) for s in found)
-        if _ANY_TASK in truth.spans:
-            pairs[row] = SpanPair(text, truth.spans[_ANY_TASK], found)
+        if task in truth.spans:
+            pairs[row] = PairedSpans(text, truth.spans[task], found)
     require(bool(pairs), f"{gold.source} has no annotated row. Export it again.")
     reader.finish()
     return pairs

@@ -1,0 +1,82 @@
+"""Opening gold or predictions that are given as a path, as records or as a data frame."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from offspan.corpora.annotations.span_columns import UNANNOTATED
+from offspan.corpora.columns import CommentTable
+from offspan.errors import OffspanError, listing, require
+from offspan.schema import Comment, Result, Span
+from offspan.tables import RowError, TableFile, open_table_file, table_in_memory
+from offspan.tables.records import LABEL_PREFIX
+
+Source: TypeAlias = Any
+"""A path; a pandas, polars or Arrow table; or a list of Comments, Results or dictionaries."""
+
+
+def open_source(source: Source, name: str, task: str | None = None) -> TableFile:
+    """Open a source as a table, so that all kinds are read by the same rules.
+
+    Args:
+        name: What messages call a source that is not a file.
+        task: Of the spans of Comments, keep only this task's, if any Comment has it.
+    """
+    if isinstance(source, str | os.PathLike):
+        return open_table_file(Path(source).expanduser())
+    if hasattr(source, "columns"):
+        return table_in_memory(source, name)
+    if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
+        raise _wrong_kind(name, f"of type {type(source).__name__}")
+    items = list(source)
+    require(bool(items), f"{name} is empty, so there is nothing to score.")
+    if all(isinstance(item, Comment) for item in items):
+        return table_in_memory(_comment_records(items, name, task), name)
+    if all(isinstance(item, Result) for item in items):
+        return table_in_memory([result.to_dict() for result in items], name)
+    if all(isinstance(item, Mapping) for item in items):
+        return table_in_memory(items, name)
+    raise _wrong_kind(name, f"a list of {listing(sorted({type(x).__name__ for x in items}))}")
+
+
+def with_label_task(gold: CommentTable, task: str) -> CommentTable:
+    """The gold table with one label column: the task's own, or its only one under that name."""
+    is_named = gold.table.has(task) or gold.table.has(LABEL_PREFIX + task)
+    if is_named and not gold.layout.labels:
+        return replace(gold, layout=replace(gold.layout, labels=(task,)))
+    columns = gold.label_columns()
+    if len(columns) > 1:
+        return gold
+    (column,) = columns.values()
+    names = (*gold.table.names[:column], task, *gold.table.names[column + 1 :])
+    layout = replace(gold.layout, labels=(column + 1,))
+    return replace(gold, table=replace(gold.table, names=names, has_header=True), layout=layout)
+
+
+def _comment_records(
+    comments: Sequence[Comment], source: str, task: str | None
+) -> list[dict[str, Any]]:
+    tasks = {name for comment in comments for name in comment.spans}
+    tasks = {task} if task in tasks else tasks
+    records = []
+    for row, comment in enumerate(comments, 1):
+        if not all(isinstance(x, Span) for spans in comment.spans.values() for x in spans):
+            raise RowError(source, row, "the spans must be Span objects, from offspan.schema.")
+        record: dict[str, Any] = {"id": comment.id, "text": comment.text}
+        if comment.labels:
+            record["labels"] = dict(comment.labels)
+        if annotated := tasks.intersection(comment.spans):
+            record["spans"] = [[x.start, x.end] for name in annotated for x in comment.spans[name]]
+        elif tasks:
+            record["spans"] = UNANNOTATED
+        records.append(record)
+    return records
+
+
+def _wrong_kind(name: str, kind: str) -> OffspanError:
+    return OffspanError(
+        f"{name} is {kind}. Pass a path, a list of Comments or of Results, "
+        "or a pandas, polars or Arrow table."
+    )
