@@ -2,7 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Literal, cast
@@ -14,7 +14,6 @@ from offspan.errors import require
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
 from offspan.models.token_head import TokenHead
-from offspan.models.tokenizer import Tokens
 from offspan.schema import Comment, Result, Task
 from offspan.text.cleaning import Cleaning
 
@@ -119,13 +118,10 @@ class CommentDataModule(LightningDataModule, ABC):
             if task in comment.spans
         )
 
-    def labelled_tokens(self, most: int) -> tuple[list[Tokens], list[Mapping[str, str]]]:
-        """The tokens and the labels of the labelled training rows, or of `most` from all over."""
-        batches = self._batches_of("train")
-        rows = [row for row, comment in enumerate(batches.comments) if comment.labels]
-        if len(rows) > most:
-            rows = random.Random(self.seed).sample(rows, most)
-        return [batches.ids[row] for row in rows], [batches.comments[row].labels for row in rows]
+    def labelled_comments(self, most: int) -> list[Comment]:
+        """The labelled training rows, or a random choice of them if there are more than `most`."""
+        rows = [comment for comment in self.comments("train") if comment.labels]
+        return random.Random(self.seed).sample(rows, most) if len(rows) > most else rows
 
     def training_token_ids(self) -> set[int]:
         """Every token that training reads, those around and after a comment included."""

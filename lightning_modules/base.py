@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import get_scheduler
 
-from offspan.backends.tfidf_ngrams import fit_tfidf
+from offspan.backends.ngrams.fitting import fit_labels
 from offspan.backends.torch import as_arrays
 from offspan.errors import require
 from offspan.explain.protocols import Predictions
@@ -147,9 +147,9 @@ class CommentModule(LightningModule, ABC):
             for task in (t for t, source in token_head.learns_from.items() if source == "spans"):
                 token_head.start_from(task, data.marked_share(task))
         if stage == "fit" and self.classifier.ngram_weight:
-            rows, labels = data.labelled_tokens(_MOST_COMMENTS_FOR_NGRAMS)
-            texts = self.classifier.tokenizer.spell(rows)
-            self.classifier.ngrams = fit_tfidf(self.tasks, texts, labels, data.balance)
+            comments = data.labelled_comments(_MOST_COMMENTS_FOR_NGRAMS)
+            cleaning = self.classifier.architecture.cleaning
+            self.classifier.ngrams = fit_labels(self.tasks, comments, cleaning, data.balance)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         steps = self.trainer.estimated_stepping_batches

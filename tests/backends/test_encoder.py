@@ -5,10 +5,14 @@ from hypothesis import strategies as st
 
 import offspan
 from offspan.backends.batches import CPU_LIMITS, like_length_batches
+from offspan.cli.main import main
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.text.passages import Passage
 from offspan.text.words import Word
+from tests.support.commands import short_fit
 from tests.support.encoders import rows_through
+from tests.support.tables import write_table
+from tests.support.toy import own_rows
 
 LENGTHS = st.lists(st.integers(0, 30), min_size=1, max_size=200)
 TEXT = "nalla paatu zork scene vera"
@@ -83,3 +87,16 @@ def test_integrated_gradients_add_up_to_the_whole_models_change(model):
     attributions, _ = IntegratedGradients(300).attribute(classifier, passage, task)
     assert change > 0.2
     assert attributions.sum() == pytest.approx(change, abs=5e-3)
+
+
+def test_the_ngrams_learn_an_emoji_that_the_tokenizer_does_not_know(encoder, tmp_path):
+    rows = [
+        [str(cell).replace("zork", "🤡").replace("yuck", "🤡") for cell in r] for r in own_rows()
+    ]
+    write_table(tmp_path / "own.csv", [[row[1] + " 🙂" * (row[2] == "ok"), row[2]] for row in rows])
+    settings = {"data.train_file": "own.csv", "data.clean_labels": "ok", "model.ngram_weight": 1}
+    main(short_fit("own_data", encoder(), "run", settings))
+    model = offspan.load("run/model")
+    rude, friendly = model.classifier.passages(["nalla 🤡", "nalla 🙂"])
+    assert rude.ids == friendly.ids
+    assert [r.labels["label"] for r in model.label(["nalla 🤡", "nalla 🙂"])] == ["insult", "ok"]

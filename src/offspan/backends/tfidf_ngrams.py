@@ -51,39 +51,3 @@ class TfidfNgrams:
         idf = self.idf[buckets].astype(np.float64)
         vector: Floats = idf / max(float(np.linalg.norm(idf)), 1)
         return vector
-
-
-def fit_tfidf(
-    tasks: Sequence[Task], texts: Sequence[str], labels: Sequence[Mapping[str, str]], balance: bool
-) -> TfidfNgrams:
-    """Learn from each text's labels by task. With `balance`, rare labels weigh more."""
-    from scipy.sparse import csr_matrix
-    from sklearn.feature_extraction.text import TfidfTransformer
-    from sklearn.linear_model import LogisticRegression
-
-    rows = [text_ngrams(text.split()) for text in texts]
-    buckets, ends = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-    present = csr_matrix((np.ones(len(buckets)), buckets, ends), shape=(len(rows), BUCKETS))
-    weighting = TfidfTransformer().fit(present)
-    vectors = weighting.transform(present, copy=False)
-    outputs = [(task.name, label) for task in tasks for label in task.labels]
-    weight, bias = np.zeros((BUCKETS, len(outputs)), np.float32), np.zeros(len(outputs), np.float32)
-    for column, (task, label) in enumerate(outputs):
-        known = [row for row, each in enumerate(labels) if task in each]
-        truth = np.array([labels[row][task] == label for row in known])
-        if len(set(truth)) < 2:
-            bias[column] = 10 if any(truth) else -10
-            continue
-        inside, outside = (1 + vectors[known][side].getnnz(axis=0) for side in (truth, ~truth))
-        scale = np.sqrt(np.abs(np.log(inside / outside * outside.sum() / inside.sum())))
-        regression = LogisticRegression(
-            C=3,
-            class_weight="balanced" if balance else None,
-            solver="liblinear",
-            dual=True,
-            max_iter=1000,
-            random_state=0,
-        ).fit(vectors[known].multiply(scale), truth)
-        weight[:, column], bias[column] = regression.coef_[0] * scale, regression.intercept_[0]
-    idf = weighting.idf_.astype(np.float32)
-    return TfidfNgrams(tasks, {"idf": idf, "weight": weight, "bias": bias})

@@ -1,13 +1,13 @@
 """The ComMA paper's cleaning, done word by word so that offsets stay those of the text as given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import regex
 
 from offspan.errors import require
-from offspan.text.words import Word
+from offspan.text.words import Word, split_words
 
 _URL = regex.compile(r"<?\b(?:https?://|www\.)\S+", regex.IGNORECASE)
 # `[^\w\s]` would take Indic vowel signs with it.
@@ -48,6 +48,18 @@ class Cleaning:
     def join(self, words: Iterable[Word]) -> str:
         """The cleaned words, with a space between each two."""
         return " ".join(filter(None, (self(word.text) for word in words)))
+
+    def texts(self, texts: Sequence[str]) -> Sequence[str]:
+        """Texts that have the cleaned words of these. Offsets are lost."""
+        if not any(vars(self).values()):
+            return texts
+        return [self.join(split_words(text)) if self.may_change(text) else text for text in texts]
+
+    def may_change(self, text: str) -> bool:
+        """A quick test, which is false only if every word of the text stays as it is."""
+        if self.punctuation or self.bangla_emoji:
+            return True
+        return self.urls and ("://" in text or "www." in text.lower())
 
 
 def _name_in_bangla(grapheme: str) -> str:

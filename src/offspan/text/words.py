@@ -7,7 +7,8 @@ import regex
 
 # Punctuation stays with its word: `\W` would cut Indic words at every vowel sign.
 # Chinese and Japanese have no spaces, so their own stops and commas end a word too.
-_WORD = regex.compile(r"[^\s\p{Cc}。、，！？；]+[。、，！？；]*|[。、，！？；]+")
+_WIDE_STOPS = "。、，！？；"
+_WORD = regex.compile(rf"[^\s\p{{Cc}}{_WIDE_STOPS}]+[{_WIDE_STOPS}]*|[{_WIDE_STOPS}]+")
 _STOP = regex.compile(r"\p{Sentence_Terminal}[\p{Pe}\p{Pf}\"']*$")
 _LINE_BREAK = regex.compile(r"[\n\r\u2028\u2029]")
 _FEWEST_WORDS_OF_A_SENTENCE = 3
@@ -29,6 +30,13 @@ class Word:
 def split_words(text: str) -> list[Word]:
     """The runs of characters between white space and control characters."""
     return [Word(match.start(), match.end(), match.group()) for match in _WORD.finditer(text)]
+
+
+def with_spaces_between_words(text: str) -> str:
+    """A text with the same words, in which only white space and control characters part them."""
+    if any(stop in text for stop in _WIDE_STOPS):
+        return " ".join(_WORD.findall(text))
+    return text
 
 
 def sentences(text: str, words: Sequence[Word]) -> Iterator[slice]:

@@ -1,0 +1,1 @@
+"""Linear models on hashed character n-grams. Using them needs only NumPy."""

@@ -1,0 +1,118 @@
+"""Hashing the character n-grams of many texts at once, with no Python loop over words.
+
+A word is framed by spaces, and no n-gram reaches into the next word. So a text's n-grams are
+exactly those of its words. Saved models depend on every number here.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offspan.text.words import split_words, with_spaces_between_words
+
+Integers = NDArray[np.int64]
+Hashes = NDArray[np.uint32]
+
+LONGEST_NGRAM = 5
+NO_NGRAM = 0
+"""The bucket of an n-gram that would leave its word. Its weight must be 0."""
+
+_CHARACTERS_AT_ONCE = 2**14  # so that the working arrays stay in the processor's cache
+_MULTIPLIER = np.uint32(0x9E3779B1)
+_UNSEEN, _SPACE = 0, 1
+# Each code point's hash. Filling all of them at once would take longer than starting Python.
+_character_hashes = np.zeros(sys.maxunicode + 1, dtype=np.uint32)
+
+
+@dataclass(frozen=True)
+class Characters:
+    """Several texts as one array, in which each text begins with a space.
+
+    Attributes:
+        hashes: Each character's hash, followed by spaces that belong to no text.
+        starts: Where each text begins.
+    """
+
+    hashes: Hashes
+    starts: Integers
+
+    def __len__(self) -> int:
+        return len(self.hashes) - LONGEST_NGRAM
+
+    def buckets(self, count: int) -> Iterator[Hashes]:
+        """For each length, the bucket of the n-gram that starts at each character.
+
+        Args:
+            count: The number of buckets, which is a power of two.
+        """
+        size, shift = len(self), np.uint32(33 - count.bit_length())
+        in_word = (self.hashes != _SPACE).astype(np.uint32)
+        rolling = np.zeros(size, dtype=np.uint32)
+        for last in range(LONGEST_NGRAM):
+            rolling += self.hashes[last : last + size]
+            rolling *= _MULTIPLIER
+            if last == 0:
+                counts = in_word[:size]
+            elif last == 1:
+                counts = counts | in_word[1 : 1 + size]
+            else:  # only the first and the last character may be a space
+                counts = counts & in_word[last - 1 : last - 1 + size]
+            buckets = rolling >> shift
+            buckets *= counts
+            yield buckets
+
+    def sum_by_text(self, values: NDArray[np.integer] | NDArray[np.bool_]) -> Integers:
+        """Add up values whose last axis is the characters."""
+        sums: Integers = np.add.reduceat(values, self.starts, axis=-1, dtype=np.int64)
+        return sums
+
+    def lengths(self) -> Integers:
+        """Each text's number of characters, without its spaces."""
+        return self.sum_by_text(self.hashes[: len(self)] != _SPACE)
+
+
+def in_chunks(texts: Sequence[str]) -> Iterator[tuple[slice, Characters]]:
+    """The texts in order, some thousands of characters at a time, with the rows that they are."""
+    edges = _edges(texts)
+    marks = np.arange(0, edges[-1], _CHARACTERS_AT_ONCE)
+    for first, end in pairwise(sorted({*edges.searchsorted(marks).tolist(), len(texts)})):
+        chunk, starts = texts[first:end], edges[first:end] - edges[first]
+        joined = _join(chunk)
+        if with_spaces_between_words(joined) != joined:
+            chunk = list(map(with_spaces_between_words, chunk))
+            joined, starts = _join(chunk), _edges(chunk)[:-1]
+        yield slice(first, end), Characters(_hash_characters(joined), starts)
+
+
+def _edges(texts: Sequence[str]) -> Integers:
+    """Where each text would begin if they were joined, and where the last one would end."""
+    edges = np.zeros(len(texts) + 1, dtype=np.int64)
+    (np.fromiter(map(len, texts), np.int64, len(texts)) + 1).cumsum(out=edges[1:])
+    return edges
+
+
+def _join(texts: Sequence[str]) -> str:
+    return " ".join(["", *texts, " " * (LONGEST_NGRAM - 1)])
+
+
+def _hash_characters(text: str) -> Hashes:
+    # NumPy stores a string as its code points, lone surrogates included.
+    codes = np.array([text]).view(np.uint32)
+    hashes: Hashes = _character_hashes.take(codes)
+    if hashes.min() == _UNSEEN:
+        for code in set(codes[hashes == _UNSEEN].tolist()):
+            _character_hashes[code] = _hash_character(chr(code))
+        hashes = _character_hashes.take(codes)
+    return hashes
+
+
+def _hash_character(character: str) -> int:
+    """The same for every kind of space, and for the upper and lower case of a letter."""
+    if not split_words(character):
+        return _SPACE
+    return max(crc32(character.casefold().encode(errors="surrogatepass")), _SPACE + 1)

@@ -1,0 +1,159 @@
+"""The light model's word scores, which it learns from comment labels and from gold spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offspan.backends.ngrams.hashing import Integers
+from offspan.backends.ngrams.weights import Arrays, NgramWeights
+from offspan.explain.protocols import Floats
+from offspan.text.words import Word, ends_a_clause, has_letters
+
+NEIGHBOURS = (-1, 0, 1)
+"""Whose spelling a tagger reads: the word before, the word itself, and the word after."""
+
+_NEAR = range(-3, 4)
+_FADE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class WordRows:
+    """The words of several passages, one after another.
+
+    Attributes:
+        texts: Each word after cleaning.
+        counts: Each passage's number of words, which is at least 1.
+    """
+
+    words: Sequence[Word]
+    texts: Sequence[str]
+    counts: Integers
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Where each passage begins."""
+        starts: Integers = self.counts.cumsum() - self.counts
+        return starts
+
+    @cached_property
+    def before(self) -> Integers:
+        """For each word, the number of words before it in its passage."""
+        before: Integers = np.arange(len(self.words)) - self.spread(self.starts)
+        return before
+
+    @cached_property
+    def after(self) -> Integers:
+        """For each word, the number of words after it in its passage."""
+        after: Integers = self.spread(self.counts) - 1 - self.before
+        return after
+
+    def spread(self, by_passage: NDArray[Any]) -> NDArray[Any]:
+        """Give each word its passage's value."""
+        return by_passage.repeat(self.counts)
+
+    def has_neighbour(self, step: int) -> NDArray[np.bool_]:
+        """Whether the passage has a word this many places after each word."""
+        return self.after >= step if step > 0 else self.before >= -step
+
+    def neighbour(self, values: NDArray[Any], step: int) -> NDArray[Any]:
+        """The value of the word this many places after each word, or 0 if there is none."""
+        places = np.arange(step, step + len(values))
+        found: NDArray[Any] = values.take(places, mode="clip") * self.has_neighbour(step)
+        return found
+
+    def total(self, values: Floats) -> Floats:
+        """Give each word the sum of the values in its passage."""
+        return self.spread(np.add.reduceat(values, self.starts))
+
+
+@dataclass(frozen=True, eq=False)
+class SpanTagger:
+    """A logistic regression that gives the log-odds of each word lying in a span.
+
+    Attributes:
+        spelling: One output for each of `NEIGHBOURS`.
+        features: The weight of each of `word_features`, and last a bias.
+    """
+
+    spelling: NgramWeights
+    features: Floats
+
+    def __post_init__(self) -> None:
+        one_word = WordRows([Word(0, 1, "a")], ["a"], np.array([1]))
+        if not np.isfinite(self.logits(one_word, np.zeros(1))).all():
+            raise ValueError("a weight of its span tagger is not a number")
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        """The tagger that `arrays` saved."""
+        return cls(NgramWeights.from_arrays(arrays, prefix), arrays[f"{prefix}features"])
+
+    def arrays(self, prefix: str) -> dict[str, NDArray[Any]]:
+        """All that is saved."""
+        return self.spelling.arrays(prefix) | {f"{prefix}features": self.features}
+
+    def logits(self, rows: WordRows, log_odds: Floats) -> Floats:
+        """One logit for each word, given the log-odds that comment labels gave it."""
+        logits = np.full(len(log_odds), self.features[-1])
+        for step, column in zip(NEIGHBOURS, self.spelling.logits(rows.texts).T, strict=True):
+            logits += rows.neighbour(column, step)
+        # A matrix product would round differently in batches of different sizes.
+        for weight, column in zip(self.features[:-1], word_features(rows, log_odds), strict=True):
+            logits += weight * column
+        return logits
+
+
+def word_features(rows: WordRows, log_odds: Floats) -> list[NDArray[Any]]:
+    """What a tagger knows of each word beside its spelling. Saved models depend on the order."""
+    count = rows.spread(rows.counts)
+    along = (rows.before + 0.5) / count
+    stop = np.array([ends_a_clause(word) for word in rows.words])
+    clause = ((rows.before == 0) | rows.neighbour(stop, -1)).cumsum() - 1
+    clause_words = np.bincount(clause)[clause]
+    clauses_before = clause - rows.spread(clause[rows.starts])
+    clauses_after = rows.spread(clause[rows.starts + rows.counts - 1]) - clause
+    above_mean = log_odds - rows.total(log_odds) / count
+    blame = np.exp(log_odds - rows.spread(np.maximum.reduceat(log_odds, rows.starts)))
+    blame /= rows.total(blame)
+    blame_so_far = _running_sum(rows, blame) - blame / 2
+    return [
+        along,
+        along**2,
+        along * np.log(count),
+        rows.before == 0,
+        rows.after == 0,
+        np.log1p(rows.before),
+        np.log1p(rows.after),
+        np.log(count),
+        np.log([len(word.text) for word in rows.words]),
+        np.array([has_letters(word) for word in rows.words]),
+        np.array([word.text[0].isupper() for word in rows.words]),
+        *(rows.neighbour(stop, step) for step in NEIGHBOURS),
+        np.log(clause_words),
+        clauses_before == 0,
+        clauses_after == 0,
+        np.log1p(clauses_before),
+        np.log1p(clauses_after),
+        log_odds,
+        *(rows.neighbour(above_mean, step) for step in _NEAR),
+        blame,
+        blame_so_far,
+        blame_so_far * (1 - blame_so_far),
+        np.bincount(clause, above_mean)[clause] / clause_words,
+        np.bincount(clause, blame)[clause],
+        np.log(0.01 + sum(_FADE ** abs(step) * rows.neighbour(blame, step) for step in _NEAR)),
+    ]
+
+
+def _running_sum(rows: WordRows, shares: Floats) -> Floats:
+    """The cumulative sum within each passage."""
+    # In whole numbers, so that earlier passages leave no rounding error behind.
+    unit = 2.0**-32
+    whole = (shares / unit).astype(np.int64)
+    sums = whole.cumsum()
+    running: Floats = (sums - rows.spread((sums - whole)[rows.starts])) * unit
+    return running
