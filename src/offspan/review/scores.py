@@ -10,7 +10,7 @@ from offspan.corpora.scored.files import read_scored_file, repeated_for_annotato
 from offspan.corpora.scored.joining import joined_by_id
 from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.model_outputs import check_task, flagged_rows, word_scores
-from offspan.corpora.scored.sources import Source, open_source, with_label_task
+from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.scored.spans import pair_spans, wants_spans
 from offspan.errors import listing, require, warn
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
@@ -115,9 +115,8 @@ def score_predictions(
     else:
         scorer = _label_scorer(truths, systems, options)
     rows, resamples = scorer.rows, options.resamples
-    if (left_out := len(truths.table.rows) - len(rows)) and not options.rules.annotators:
-        cause = "a repeated ComMA ID" if is_comma(truths) else "no gold answer"
-        warn(f"{truths.source}: rows that are not scored, since they have {cause}: {left_out:,}.")
+    if is_comma(truths) and (left_out := len(truths.table.rows) - len(rows)):
+        warn(f"{truths.source}: rows that are not scored, since they repeat an ID: {left_out:,}.")
     groups = {} if options.by is None else _groups(truths, systems[PREDICTIONS], options.by, rows)
     return ScoredPredictions(
         scorer.score(rows, resamples if len(rows) > 1 else 0),
@@ -170,8 +169,10 @@ def _label_scorer(
     if is_comma(gold) and not gold.layout.labels:
         pairs = {name: pair_comma(gold, table) for name, table in systems.items()}
     else:
-        gold = with_label_task(gold, options.task) if options.task else gold
-        pairs = {name: pair_labels(gold, table, options.rules) for name, table in systems.items()}
+        pairs = {
+            name: pair_labels(gold, table, options.rules, options.task)
+            for name, table in systems.items()
+        }
     tasks = {name: _chosen(each.tasks, options.task, gold.source) for name, each in pairs.items()}
 
     def score_rows(rows: Sequence[int], resamples: int) -> ScoreReport:

@@ -69,21 +69,23 @@ class LabelColumns:
             return self._rules.task(name, spellings, must_know_clean)
         return Task(name, (CLEAN, ABUSIVE), (CLEAN,))
 
-    def split_columns(self) -> list[Task]:
-        """The columns that were split, as the tasks that the user's flags speak of."""
-        return [Task(name, tuple(self._counts[name])) for name in self._split]
+    def with_columns(self, tasks: Sequence[Task]) -> list[Task]:
+        """These tasks, and the other columns as tasks, since the user's flags name those too."""
+        others = [name for name in self.names if all(task.name != name for task in tasks)]
+        return [*tasks, *(Task(name, tuple(self._counts[name])) for name in others)]
 
-    def read(self, table: CommentTable, predicted: bool) -> list[LabelColumn]:
-        """Find a table's label columns and read them."""
-        split = [task for tasks in self._split.values() for task in tasks.values()]
-        prefixes = (LABEL_PREFIX, PREDICTED_PREFIX, "")
-        has_tasks = any(table.table.has(prefix + task) for task in split for prefix in prefixes)
-        names = self.task_names if has_tasks else self.names
-        found = table.columns_of(names, predicted) if names else table.label_columns()
+    def read(self, table: CommentTable, predicted: bool, task: str | None) -> list[LabelColumn]:
+        """Find a table's label columns and read them.
+
+        Args:
+            task: Take only this task's column. If there is just one column, it gets this name.
+        """
+        is_named = bool(self.names or table.layout.labels)
+        found = self._find(table, predicted) if self.names else self._find_first(table, task)
         self.names = self.names or list(found)
         columns = []
         for name, index in found.items():
-            self._check(table, index, is_named=bool(names or table.layout.labels))
+            _check_column(table, index, self._rules, is_named)
             cells, given = read_label_cells(table, index, name, self._rules, predicted)
             self.given |= given
             self.was_cut |= cells.was_cut
@@ -169,6 +171,24 @@ class LabelColumns:
                 f"If they mean the same, join them with {flags}label_map '{{OLD: NEW}}'."
             )
 
+    def _find_first(self, table: CommentTable, task: str | None) -> dict[str, int]:
+        if task and not table.layout.labels and _has_task(table, task):
+            return {task_name(task): table.index(task)}
+        found = table.label_columns()
+        if not task or len(found) > 1:
+            return found
+        ((name, index),) = found.items()
+        cells, _ = read_label_cells(table, index, task_name(task), self._rules, predicted=False)
+        # If the column will be split, the task is one of its labels.
+        is_list = cells.lists_several() or () in cells.labels.values()
+        return {name if is_list else task_name(task): index}
+
+    def _find(self, table: CommentTable, predicted: bool) -> dict[str, int]:
+        """A later file may have a column for each task of a split column, as results do."""
+        split = (task for tasks in self._split.values() for task in tasks.values())
+        has_tasks = any(_has_task(table, t) or table.table.has(PREDICTED_PREFIX + t) for t in split)
+        return table.columns_of(self.task_names if has_tasks else self.names, predicted)
+
     def _meanings(
         self, table: CommentTable, column: LabelColumn, predicted: bool
     ) -> dict[str, list[Labels]]:
@@ -216,24 +236,6 @@ class LabelColumns:
         name = task_name(key)
         return f"{column}_{name}" if name.isdigit() or name in self.names else name
 
-    def _check(self, table: CommentTable, index: int, is_named: bool) -> None:
-        name, flags = excerpt(table.table.names[index]), self._rules.flags
-        require(
-            not table.has_text() or index != table.text_column(),
-            f"{table.source}: column {name} cannot hold both the text and the labels. "
-            f"Check {flags}text_column and {flags}label_columns.",
-        )
-        # A list of numbers is offsets or a mask, unless the user calls it annotators' labels.
-        fix = (
-            f"Pass the file as {flags}span_file."
-            if flags != "--"
-            else "Leave it out of --label_columns."
-        )
-        require(
-            bool(self._rules.annotators and is_named) or not holds_spans(table, index),
-            f"{table.source}: column {name} holds spans. {fix}",
-        )
-
     def _refusal(self, table: CommentTable, column: LabelColumn, cell: str, rule: str) -> RowError:
         line = table.table.rows[table.cells(column.index).index(cell)].line
         flags = self._rules.flags
@@ -243,3 +245,22 @@ class LabelColumns:
             f"{column.name} is {excerpt(cell)} here, but the first file {rule}. Rename it with "
             f"{flags}label_map '{{OLD: NEW}}', or drop it with '{{OLD: null}}'.",
         )
+
+
+def _has_task(table: CommentTable, task: str) -> bool:
+    return table.table.has(task) or table.table.has(LABEL_PREFIX + task)
+
+
+def _check_column(table: CommentTable, index: int, rules: LabelRules, is_named: bool) -> None:
+    name, flags = excerpt(table.table.names[index]), rules.flags
+    require(
+        not table.has_text() or index != table.text_column(),
+        f"{table.source}: column {name} cannot hold both the text and the labels. "
+        f"Check {flags}text_column and {flags}label_columns.",
+    )
+    # A list of numbers is offsets or a mask, unless the user calls it annotators' labels.
+    flag = "--span_column" if flags == "--" else f"{flags}span_file"
+    require(
+        bool(rules.annotators and is_named) or not holds_spans(table, index),
+        f"{table.source}: column {name} holds spans, not labels. Read it with {flag}.",
+    )

@@ -46,6 +46,10 @@ class Annotations:
     rows: Sequence[int]
     lines: Sequence[int]
 
+    def unanswered(self) -> int:
+        """How many comments have no label and no annotation of spans."""
+        return sum(not (comment.labels or comment.spans) for comment in self.comments)
+
 
 class AnnotationReader:
     """Reads the labels or spans of files in turn. The first files decide the tasks.
@@ -75,17 +79,19 @@ class AnnotationReader:
         tables: Sequence[CommentTable],
         predicted: bool = False,
         model_tasks: Collection[str] = (),
+        task: str | None = None,
     ) -> list[Annotations]:
         """The labels of files that belong together, such as one from each annotator.
 
         Args:
             predicted: The files hold a system's answers, so each row stands for itself.
             model_tasks: The tasks of the predictions that these labels will be compared with.
+            task: Read only this task. If the first file has one label column, this names it.
         """
         are_first, tally = not self._columns.names, Tally()
         files, columns = [answer_rows(table, predicted) for table in tables], []
         for file in files:
-            columns.append(self._columns.read(file.table, predicted))
+            columns.append(self._columns.read(file.table, predicted, task))
             for column in columns[-1] if are_first else ():
                 self._columns.learn(column, model_tasks)
         answers = []
@@ -131,14 +137,14 @@ class AnnotationReader:
 
     def unused_rename(self, tasks: Sequence[Task]) -> str | None:
         """A message about a label in the map that no cell has, which may be misspelt."""
-        all_tasks = [*tasks, *self._columns.split_columns()]
+        all_tasks = self._columns.with_columns(tasks)
         return self._rules.unused_renames(all_tasks, self._columns.given)
 
     def finish(self, tasks: Sequence[Task] = ()) -> None:
         """Check the rules against all that was read, so that none is ignored in silence."""
         rules, flags = self._rules, self._rules.flags
         if self._columns.names:
-            rules.check_names([*tasks, *self._columns.split_columns()])
+            rules.check_names(self._columns.with_columns(tasks))
         seen = set(map(label_key, self._span_types))
         if absent := [name for name in rules.span_types or () if label_key(name) not in seen]:
             problem = f"{flags}span_types names {listing(absent)}, but no span has that type."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from offspan.corpora.annotations import Annotations
 from offspan.corpora.columns import (
     ID_NAMES,
     LABEL_NAMES,
@@ -13,7 +14,7 @@ from offspan.corpora.columns import (
 )
 from offspan.corpora.headers import find_comments
 from offspan.corpora.span_cells import lists_spans
-from offspan.errors import require
+from offspan.errors import require, warn
 from offspan.tables import RowError, Table, TableFile, fold_name
 from offspan.tables.table import PREDICTED_PREFIX
 from offspan.text.fingerprints import fingerprint
@@ -70,6 +71,13 @@ def repeated_for_annotators(predictions: CommentTable, gold: CommentTable) -> Co
         return predictions
     rows = [predictions.table.rows[place] for place in wanted]
     return replace(predictions, table=replace(predictions.table, rows=rows))
+
+
+def warn_of_unanswered(gold: Annotations) -> None:
+    """Count the gold comments that cannot be scored."""
+    if count := gold.unanswered():
+        source = gold.table.source
+        warn(f"{source}: comments that are not scored, since they have no gold answer: {count:,}.")
 
 
 def check_rows(gold: CommentTable, predictions: CommentTable) -> None:

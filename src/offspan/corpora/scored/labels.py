@@ -9,6 +9,7 @@ from offspan.corpora import comma
 from offspan.corpora.annotations import AnnotationReader
 from offspan.corpora.columns import (
     CommentTable,
+    task_name,
 )
 from offspan.corpora.labels import LabelRules, is_usually_clean
 from offspan.corpora.scored.files import (
@@ -16,6 +17,7 @@ from offspan.corpora.scored.files import (
     check_same,
     check_same_words,
     refuse_errors,
+    warn_of_unanswered,
 )
 from offspan.errors import listing, require, warn
 from offspan.schema import Comment, Task
@@ -52,22 +54,29 @@ def pair_comma(gold: CommentTable, predictions: CommentTable) -> LabelPairs:
     return LabelPairs(comma.TASKS, rows)
 
 
-def pair_labels(gold: CommentTable, predictions: CommentTable, rules: LabelRules) -> LabelPairs:
-    """Labels of any kind. A row counts for the tasks that it has a gold label for."""
+def pair_labels(
+    gold: CommentTable, predictions: CommentTable, rules: LabelRules, task: str | None = None
+) -> LabelPairs:
+    """Labels of any kind. A row counts for the tasks that it has a gold label for.
+
+    Args:
+        task: Pair only this task. If the gold has one column of labels, this names it.
+    """
     check_rows(gold, predictions)
     if gold.has_text() and predictions.has_text():
         check_same_words(gold, predictions)
     elif gold.id_column() is not None and predictions.id_column() is not None:
         check_same(gold, predictions, "id", gold.ids(), predictions.ids())
     reader = AnnotationReader(rules)
-    (truths,) = reader.labels([gold], model_tasks=_model_tasks(predictions))
+    (truths,) = reader.labels([gold], model_tasks=_model_tasks(predictions), task=task)
     (answers,) = reader.labels([predictions], predicted=True)
     sides = {
         row: (truth.labels, answers.comments[row].labels)
         for row, truth in zip(truths.rows, truths.comments, strict=True)
     }
     tasks, rows = [], dict[int, tuple[dict[str, str], dict[str, str]]]()
-    for name in reader.task_names:
+    chosen = [name for name in reader.task_names if task and name == task_name(task)]
+    for name in chosen or reader.task_names:
         given = Counter(c.labels[name] for c in truths.comments if name in c.labels)
         found = Counter(c.labels[name] for c in answers.comments if name in c.labels)
         require(
@@ -89,6 +98,7 @@ def pair_labels(gold: CommentTable, predictions: CommentTable, rules: LabelRules
                 pair = rows.setdefault(row, ({}, {}))
                 pair[0][name], pair[1][name] = truth[name], renames.get(answer[name], answer[name])
     reader.finish(tasks)
+    warn_of_unanswered(truths)
     # Training's map may name a rare label that these rows lack.
     if problem := reader.unused_rename(tasks) or "":
         warn(problem)

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from offspan.corpora.annotations.span_columns import UNANNOTATED
-from offspan.corpora.columns import CommentTable
 from offspan.errors import OffspanError, listing, require
 from offspan.schema import Comment, Result, Span
 from offspan.tables import RowError, TableFile, open_table_file, table_in_memory
-from offspan.tables.records import LABEL_PREFIX
 
 Source: TypeAlias = Any
 """A path; a pandas, polars or Arrow table; or a list of Comments, Results or dictionaries."""
@@ -39,20 +36,6 @@ def open_source(source: Source, name: str, task: str | None = None) -> TableFile
     if all(isinstance(item, Mapping) for item in items):
         return table_in_memory(items, name)
     raise _wrong_kind(name, f"a list of {listing(sorted({type(x).__name__ for x in items}))}")
-
-
-def with_label_task(gold: CommentTable, task: str) -> CommentTable:
-    """The gold table with one label column: the task's own, or its only one under that name."""
-    is_named = gold.table.has(task) or gold.table.has(LABEL_PREFIX + task)
-    if is_named and not gold.layout.labels:
-        return replace(gold, layout=replace(gold.layout, labels=(task,)))
-    columns = gold.label_columns()
-    if len(columns) > 1:
-        return gold
-    (column,) = columns.values()
-    names = (*gold.table.names[:column], task, *gold.table.names[column + 1 :])
-    layout = replace(gold.layout, labels=(column + 1,))
-    return replace(gold, table=replace(gold.table, names=names, has_header=True), layout=layout)
 
 
 def _comment_records(

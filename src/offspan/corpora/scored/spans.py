@@ -12,7 +12,7 @@ from offspan.corpora.columns import (
     usual_columns,
 )
 from offspan.corpora.labels import LabelRules
-from offspan.corpora.scored.files import check_rows, check_same
+from offspan.corpora.scored.files import check_rows, check_same, warn_of_unanswered
 from offspan.errors import require
 from offspan.schema import FOUND_SPANS, Span
 from offspan.tables import Row
@@ -74,6 +74,7 @@ def pair_spans(
             pairs[row] = PairedSpans(text, truth.spans[task], found)
     require(bool(pairs), f"{gold.source} has no annotated row. Export it again.")
     reader.finish()
+    warn_of_unanswered(truths)
     return pairs
 
 
