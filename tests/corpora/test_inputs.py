@@ -11,7 +11,6 @@ from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import read_input
 from offspan.errors import OffspanError
 from offspan.output.spreadsheet import write_csv
-from offspan.tables.records import MAX_LINE_CHARACTERS
 from offspan.text.limits import MAX_COMMENT_CHARACTERS
 from tests.support.tables import FORMATS, write_table
 
@@ -96,10 +95,8 @@ def test_a_csv_file_without_a_known_column_names_the_flag():
         (b'{"text": 1.5}', "not a string"),
         (b'{"text": null}', "not a string"),
         (b'{"text": "a", "TEXT": "b"}', "several keys"),
-        (rb'{"text": "\ud83d"}', "\\ud83d is half of a character"),
         (b'{"text": "caf\xe9"}', "not UTF-8"),
         pytest.param(b"[" * 100_000, "nesting too deep", id="deep"),
-        pytest.param(b"a" * (2 * MAX_LINE_CHARACTERS + 9), "over 10,000,000", id="long line"),
         pytest.param(
             b'{"text": "%s"}' % (b"a" * (MAX_COMMENT_CHARACTERS + 1)), "over 100,000", id="long"
         ),

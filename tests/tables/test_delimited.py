@@ -92,8 +92,8 @@ def test_rows_after_a_broken_one_are_still_read():
     content = b'text,label\n"open,a\nwell, no,b\nfine,c\n'
     rows = parse_table_file(content, "f").with_header(HEADER).rows
     assert [(row.line, bool(row.problem), row.cells) for row in rows] == [
-        (2, True, ()),
-        (3, True, ()),
+        (2, True, ('"open', "a")),
+        (3, True, ("well", " no,b")),
         (4, False, ("fine", "c")),
     ]
 

@@ -8,11 +8,12 @@ from functools import lru_cache
 import regex
 
 from offspan.corpora.labels import is_usually_clean, tidy_label
-from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.errors import OffspanError, listing, require
 from offspan.tables import Table, fold_name
 from offspan.tables.cells import StringList
+from offspan.tables.nesting import KEY_COLUMN
 from offspan.tables.records import LABEL_PREFIX
-from offspan.tables.table import PREDICTED_PREFIX
+from offspan.tables.table import PREDICTED_PREFIX, PREVIEW_ROWS
 
 Column = int | str
 """A name, or a number from 1."""
@@ -21,10 +22,14 @@ Column = int | str
 TEXT_NAMES = (
     *("text", "comment", "comments", "comment_text", "tweet", "tweets", "tweet_text", "sentence"),
     *("content", "body", "message", "post", "review", "text_original", "free_text"),
+    "textoriginal",
 )
-ID_NAMES = ("id", "comment_id", "tweet_id", "text_id", "post_id", "message_id", "uid")
+TOKEN_NAMES = ("tokens", "post_tokens")
+ID_NAMES = ("id", "comment_id", "tweet_id", "text_id", "post_id", "message_id", "uid", KEY_COLUMN)
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "tag", "verdict", "label_id")
 SPAN_NAMES = ("spans", "span", "index_spans", "toxic_spans", "offsets", "entities")
+
+NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*[KkMm]?\s*")
 
 _MOST_VALUES_OF_AN_UNNAMED_LABEL = 10
 _PREFIX = re.compile(f"^({re.escape(LABEL_PREFIX)}|{PREDICTED_PREFIX})")
@@ -73,7 +78,8 @@ class CommentTable:
         """Whether offspan wrote this column, so that any renaming has been done already."""
         header = self.table.header
         if header[column].startswith(LABEL_PREFIX):
-            return "scores" in header  # a result has them, and a user's own JSON does not
+            # A result has scores, and a user's own JSON does not.
+            return any(name.partition(".")[0] == "scores" for name in header)
         is_mistakes_file = "confidence" in header and PREDICTED_PREFIX + header[column] in header
         return is_mistakes_file or header[column].startswith(PREDICTED_PREFIX)
 
@@ -85,23 +91,23 @@ class CommentTable:
 
     def has_text(self) -> bool:
         """Whether there is a column of comments. A file of answers need not have one."""
-        return self.layout.text is not None or bool(usual_columns(self.table.header, TEXT_NAMES))
+        return self.layout.text is not None or bool(self._text_columns())
 
     def text_column(self) -> int:
         if self.layout.text is not None:
             return self.index(self.layout.text)
-        alone = len(self.table.names) == 1 and self.layout.header is not None
-        column = 0 if alone else self.usual(TEXT_NAMES, "text_column")
-        if column is None:
-            raise no_text_column(self.source, self.table.names, self.layout)
+        if len(self.table.names) == 1 and self.layout.header is not None:
+            return 0
+        if (column := self._only(self._text_columns(), "text_column")) is None:
+            filled = [name for i, name in enumerate(self.table.names) if self._holds_text(i)]
+            raise no_text_column(self.source, filled, self.layout)
         return column
 
     def id_column(self) -> int | None:
         if self.layout.id is not None:
             return self.index(self.layout.id)
-        found = usual_columns(self.table.header, ID_NAMES)
-        # With several, as in `post_id, comment_id`, the list's order picks the comment's own.
-        return min(found, key=lambda i: ID_NAMES.index(_plain(self.table.header[i])), default=None)
+        texts = self._text_columns() if self.layout.text is None else [self.text_column()]
+        return usual_id_column(self.table.header, next(iter(texts), None))
 
     def label_columns(self) -> dict[str, int]:
         """Each task's column."""
@@ -153,7 +159,25 @@ class CommentTable:
 
     def usual(self, names: Sequence[str], flag: str) -> int | None:
         """The one column with one of these names, if there is any."""
-        found = usual_columns(self.table.header, names)
+        return self._only(usual_columns(self.table.header, names), flag)
+
+    def _text_columns(self) -> list[int]:
+        header = self.table.header
+        if len(found := text_columns(header)) > 1:
+            return found
+        names = [name if self._holds_text(column) else "" for column, name in enumerate(header)]
+        return text_columns(names)
+
+    def _holds_text(self, column: int) -> bool:
+        """A column of numbers does not, such as a count named `comments`."""
+        name = _plain(self.table.header[column])
+        cells = [row.cells[column] for row in self.table.rows[:PREVIEW_ROWS] if not row.problem]
+        if name in TOKEN_NAMES:
+            return any(isinstance(cell, StringList) for cell in cells)
+        filled = list(filter(str.strip, cells))
+        return name == TEXT_NAMES[0] or not filled or not all(map(NUMBER.fullmatch, filled))
+
+    def _only(self, found: Sequence[int], flag: str) -> int | None:
         require(
             len(found) <= 1,
             f"{self.source}: {listing(self.table.names[i] for i in found)} could each be meant. "
@@ -175,13 +199,13 @@ class CommentTable:
                 column for column, name in enumerate(header) if _plain(name) in tasks
             ] or prefixed
         taken = {self.id_column(), *usual_columns(header, SPAN_NAMES)}
-        if self.layout.text is not None or usual_columns(header, TEXT_NAMES):
+        if self.has_text():
             taken.add(self.text_column())
         rest = [
             column
             for column, name in enumerate(header)
             if column not in taken
-            and _plain(name) not in ("", "unnamed_0", "index", "index_level_0")
+            and _plain(name) not in ("", "unnamed_0", "index", "index_level_0", KEY_COLUMN)
             and any(row.cells[column].strip() for row in self.table.rows)
         ]
         if len(rest) == 1 or (rest and all(map(self._has_a_clean_label, rest))):
@@ -212,14 +236,46 @@ def comment_text(cell: str) -> str:
     return " ".join(cell.items()) if isinstance(cell, StringList) else cell
 
 
-def no_text_column(source: str, names: Sequence[str], layout: Layout) -> OffspanError:
-    """The error for a table in which the comments were not found."""
+def no_text_column(
+    source: str, names: Sequence[str], layout: Layout, named: bool = False
+) -> OffspanError:
+    """The error for a table in which the comments were not found.
+
+    Args:
+        names: The columns that could be meant.
+        named: Whether the format names its columns itself, as JSON does.
+    """
     wanted = "the comments" if layout.text is None else repr(layout.text)
+    among = f" among {listing(map(repr, names))}" if names else ""
+    may_lack_a_header = not named and layout.header is not False
     return OffspanError(
-        f"{source}: found no column for {wanted} among {listing(map(excerpt, names))}. "
+        f"{source}: found no column for {wanted}{among}. "
         f"Pass {layout.flags}text_column with its name or number"
-        + ("." if layout.header is False else f", and {layout.flags}header false if it has none.")
+        + (f", and {layout.flags}header false if it has none." if may_lack_a_header else ".")
     )
+
+
+def text_columns(header: Sequence[str]) -> list[int]:
+    """The columns that are named as comments are. Failing that, nested ones; and then tokens."""
+    keys = ["" if " " in name else name.rpartition(".")[2] for name in header]
+    return (
+        usual_columns(header, TEXT_NAMES)
+        or usual_columns(keys, TEXT_NAMES)
+        or usual_columns(keys, TOKEN_NAMES)
+    )
+
+
+def usual_id_column(header: Sequence[str], text: int | None) -> int | None:
+    """The id in the object that holds the text, or else in the nearest object around that."""
+    parents = [] if text is None else header[text].split(".")[:-1]
+    for depth in range(len(parents), -1, -1):
+        prefix = "".join(f"{parent}." for parent in parents[:depth])
+        keys = [name.removeprefix(prefix) if name.startswith(prefix) else "" for name in header]
+        # With several, as in `post_id, comment_id`, the list's order picks the comment's own.
+        ranked = [(ID_NAMES.index(_plain(keys[i])), i) for i in usual_columns(keys, ID_NAMES)]
+        if ranked:
+            return min(ranked)[1]
+    return None
 
 
 def usual_columns(header: Sequence[str], names: Sequence[str]) -> list[int]:

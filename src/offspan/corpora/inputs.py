@@ -1,202 +1,168 @@
 """The comments that `label` and `explain` are given. A bad row is passed on with its error."""
 
-import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from io import BufferedReader, StringIO, TextIOWrapper
-from itertools import chain
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
-from offspan.corpora.columns import CommentTable, Layout, no_text_column
-from offspan.corpora.headers import find_comments, names_a_text
-from offspan.errors import OffspanError
-from offspan.schema import InputRow
-from offspan.tables import Row, RowError, Table, TableFile, open_table_file
-from offspan.tables.contents import MAX_FILE_BYTES, check_size, unreadable
-from offspan.tables.reading import JSON_OBJECT, delimited_file, parse_table_file
-from offspan.tables.records import (
-    MAX_LINE_CHARACTERS,
-    NOT_UTF_8,
-    SURROGATE,
-    parse_record,
-    record_cells,
+from offspan.corpora.columns import (
+    CommentTable,
+    Layout,
 )
-from offspan.text.limits import text_problem
+from offspan.corpora.headers import (
+    find_comments,
+    find_header,
+    layout_for,
+    may_head_a_table,
+    names_a_text,
+    names_two_columns,
+    no_comments,
+)
+from offspan.corpora.input_records import checked_row, record_rows
+from offspan.errors import warn
+from offspan.schema import InputRow
+from offspan.tables import Table, TableFile, open_table_file
+from offspan.tables.contents import (
+    NOT_UTF_8,
+    STANDARD_INPUT,
+    SURROGATE,
+    decoded,
+    opened,
+    read_rest,
+    utf8_lines,
+)
+from offspan.tables.headings import Heading
+from offspan.tables.json_values import may_start_a_document, parse_lines, starts_json_lines
+from offspan.tables.reading import (
+    BINARY_STARTS,
+    delimited_file,
+    parse_table_file,
+    text_file,
+    workbook_of,
+)
+from offspan.tables.table import PREVIEW_ROWS
 
-_STANDARD_INPUT = "standard input"
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv")
-# XLSX, Parquet, UTF-16 or a JSON list.
-_NOT_LINES = re.compile(r'PK\x03\x04|PAR1\x15|\udcff\udcfe|\s*\[\s*(\{\s*"|(\{\s*)?$)')
-
-_Lines = Iterator[tuple[int, str]]
+_UTF_16_STARTS = ("\udcff\udcfe", "\udcfe\udcff")
 
 
-def read_input(path: Path | None, layout: Layout) -> Iterable[InputRow]:
+def read_input(path: Path | None, layout: Layout) -> Iterator[InputRow]:
     """The rows of a file, or of standard input for `None`.
 
-    JSON Lines, and plain text from a pipe, are read as they arrive. Other files are read now,
-    whole, and their rows have a length.
+    JSON Lines, CSV, TSV and plain text are read as the rows are asked for. The start of a regular
+    file is read now, so that a wrong file or column is refused at once.
     """
-    if path and not (path.is_fifo() or path.is_char_device()):
-        if not path.exists():  # it may name a sheet
-            return _whole(open_table_file(path), layout, "")
-        with _opened(path) as stream:
-            if not _starts_json_lines("".join(_head(stream)), path):
-                return _whole(open_table_file(path), layout, path.suffix.lower())
-    return _streamed(path, layout)
+    if not path or path.is_fifo() or path.is_char_device():
+        return _rows(path, layout, is_pipe=True)
+    if workbook_of(path)[1]:
+        rows = _file_rows(open_table_file(path), layout, "")
+    else:
+        rows = _rows(path, layout, is_pipe=False)
+    return chain(list(islice(rows, 1)), rows)
 
 
 def given_texts(texts: Iterable[str]) -> list[InputRow]:
     """Rows for the comments on a command line."""
-    return [_row("--text", row + 1, str(row), text) for row, text in enumerate(texts)]
+    return [_line_row("--text", row + 1, row, text) for row, text in enumerate(texts)]
 
 
-def _streamed(path: Path | None, layout: Layout) -> Iterator[InputRow]:
-    source = str(path or _STANDARD_INPUT)
-    with _opened(path) as stream:
-        arrived = stream.buffer.peek().decode("utf-8-sig", errors="replace")
-        head = _head(stream)
-        start = "".join(head)
-        if _starts_json_lines(start, path):
-            yield from _records(_lines(head, stream), source, layout)
-        elif _starts_a_table(start, arrived, layout):
-            content = (start + stream.read(MAX_FILE_BYTES)).encode(errors="surrogateescape")
-            check_size(len(content), source)
-            yield from _whole(parse_table_file(content, source), layout, "")
+def _rows(path: Path | None, layout: Layout, is_pipe: bool) -> Iterator[InputRow]:
+    source = str(path or STANDARD_INPUT)
+    suffix = Path(source.lower().removesuffix(".gz")).suffix
+    with opened(path) as stream:
+        if (arrived := stream.peek()).startswith(BINARY_STARTS):
+            file = parse_table_file(read_rest(stream, source), source)
+            yield from _file_rows(file, layout, suffix)
+            return
+        lines, head = utf8_lines(stream, source), [""]
+        while not head[-1].strip() and (line := next(lines, "")):
+            head.append(line)
+        first, lines = head[-1], chain(head[1:], lines)
+        is_not_lines = first.startswith(_UTF_16_STARTS) or may_start_a_document(first)
+        if starts_json_lines(first) or (suffix in _JSON_LINES_SUFFIXES and not is_not_lines):
+            yield from record_rows(parse_lines(lines), source, layout, strings_only=True)
+        elif is_pipe and not is_not_lines and not _may_start_a_table(first, arrived, layout):
+            yield from _plain_rows(lines, source)
         else:
-            yield from _plain(_lines(head, stream), source)
+            lines = decoded(lines, source)
+            file = text_file(list(islice(lines, len(head) + PREVIEW_ROWS)), source, lines)
+            yield from _file_rows(file, layout, suffix, lines)
 
 
-@contextmanager
-def _opened(path: Path | None) -> Iterator["TextIOWrapper[BufferedReader]"]:
-    # Not `sys.stdin`: Python aborts at exit while another thread is waiting to read from that.
-    # Bytes that are not UTF-8 become surrogates, so that the error can name their line.
-    try:
-        with (
-            open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as file,
-            TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="") as stream,
-        ):
-            yield stream
-    except OSError as error:
-        raise unreadable(path or _STANDARD_INPUT, error) from error
-
-
-def _starts_json_lines(start: str, path: Path | None) -> bool:
-    named_so = path is not None and path.suffix.lower() in _JSON_LINES_SUFFIXES
-    return bool(JSON_OBJECT.match(start)) or (named_so and not _NOT_LINES.match(start))
-
-
-def _head(stream: TextIO) -> list[str]:
-    """The lines up to the first that is not blank."""
-    head = []
-    while line := stream.readline(MAX_LINE_CHARACTERS + 2):
-        head.append(line)
-        if line.strip():
-            break
-    return head
-
-
-def _lines(head: Sequence[str], stream: TextIO) -> _Lines:
-    """The lines that are not blank, with their numbers. Of a huge one, only the start is held."""
-    read = partial(stream.readline, MAX_LINE_CHARACTERS + 2)
-    for number, line in enumerate(chain(head, iter(read, "")), 1):
-        if line.strip():
-            yield number, line
-        while len(line) > MAX_LINE_CHARACTERS and not line.endswith(("\n", "\r")):
-            line = read()
-
-
-def _starts_a_table(line: str, arrived: str, layout: Layout) -> bool:
+def _may_start_a_table(line: str, arrived: bytes, layout: Layout) -> bool:
     """Plain text must not wait for more lines, so a title is seen only in what has arrived."""
-    if _NOT_LINES.match(line) or _asks_for_a_table(layout):
-        return True
-    if layout.header is not None:
-        return layout.header
-    if delimited_file([line], _STANDARD_INPUT).find(names_a_text):
-        return True
-    lines = StringIO(arrived, newline="").readlines()
-    return bool(find_comments(delimited_file(lines, _STANDARD_INPUT), layout, sure=True))
+    if _asks_for_a_table(layout) or layout.header is False:
+        return _asks_for_a_table(layout)
+    lines = list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT))
+    return any(map(may_head_a_table, delimited_file([line], "").headings(names_a_text))) or bool(
+        find_header(delimited_file(lines, STANDARD_INPUT), layout, may_be_plain=True)
+    )
 
 
 def _asks_for_a_table(layout: Layout) -> bool:
-    return layout.text is not None or layout.id is not None
+    return layout.text is not None or layout.id is not None or bool(layout.header)
 
 
-def _whole(file: TableFile, layout: Layout, suffix: str) -> list[InputRow]:
-    may_be_plain = suffix not in _TABLE_SUFFIXES and not _asks_for_a_table(layout)
-    lines = file.lines if may_be_plain else None
+def _file_rows(
+    file: TableFile, layout: Layout, suffix: str, rest: Iterable[str] = ()
+) -> Iterator[InputRow]:
+    if file.values:
+        rows = list(record_rows(file.values(), file.source, layout, strings_only=False))
+        if rows and all(row.error for row in rows) and not find_comments(file, layout):
+            raise no_comments(file, layout)
+        return iter(rows)
+    lines = chain(file.lines or (), rest)
     if file.lines is not None and not any(map(str.strip, file.lines)):
-        return []
-    is_plain = lines is not None and layout.header is False
-    if not is_plain and (table := find_comments(file, layout, sure=lines is not None)):
-        return list(_table_rows(table))
-    if lines is None:
-        raise no_text_column(file.source, file.by_shape(header=True).names, layout)
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    return list(_plain(filled, file.source))
+        return _plain_rows(lines, file.source)
+    may_be_plain = file.lines is not None and suffix not in _TABLE_SUFFIXES
+    if not may_be_plain or _asks_for_a_table(layout):
+        if not (heading := find_header(file, layout)):
+            raise no_comments(file, layout)
+    elif layout.header is False or not (heading := find_header(file, layout, may_be_plain=True)):
+        return _plain_rows(lines, file.source)
+    elif heading.above or not names_two_columns(heading.names):
+        warn(
+            f"{file.source}: row {heading.row.line} is read as a header. If every line is a "
+            f"comment, pass {layout.flags}header false."
+        )
+    return _table_rows(heading, layout)
 
 
-def _plain(lines: _Lines, source: str) -> Iterator[InputRow]:
-    for row, (line, content) in enumerate(lines):
-        if SURROGATE.search(content):
-            yield _failed(source, line, str(row), NOT_UTF_8)
+def _plain_rows(lines: Iterable[str], source: str) -> Iterator[InputRow]:
+    filled = ((line, content) for line, content in enumerate(lines, 1) if content.strip())
+    for number, (line, content) in enumerate(filled):
+        text = content.rstrip("\r\n")
+        if SURROGATE.search(text):
+            cells = {"id": str(number), "text": SURROGATE.sub("\ufffd", text)}
+            yield checked_row(source, line, str(number), "", cells, problem=NOT_UTF_8)
         else:
-            yield _row(source, line, str(row), content.rstrip("\r\n"))
+            yield _line_row(source, line, number, text)
 
 
-def _table_rows(table: CommentTable) -> Iterator[InputRow]:
-    text, identifier = table.text_column(), table.id_column()
-    names = _distinct_names(table.table, text)
-    for number, row in enumerate(table.table.rows):
-        if row.problem:
-            yield _failed(table.source, row.line, str(number), row.problem)
-            continue
-        given = "" if identifier is None else row.cells[identifier]
+def _line_row(source: str, line: int, number: int, text: str) -> InputRow:
+    cells = {"id": str(number), "text": text} if not SURROGATE.search(text) else {}
+    return checked_row(source, line, str(number), text, cells)
+
+
+def _table_rows(heading: Heading, layout: Layout) -> Iterator[InputRow]:
+    source, rows = heading.grid.source, heading.rows()
+    first = Table(source, heading.columns(), list(islice(rows, PREVIEW_ROWS)), heading.is_header)
+    table = CommentTable(first, layout_for(first, layout))
+    text, id_column = table.text_column(), table.id_column()
+    names = _distinct_names(first, text)
+    if not first.rows:
+        warn(f"{source} has no rows under its header.")
+    for number, row in enumerate(chain(first.rows, rows)):
+        if id_column is None:
+            identifier = str(number)
+        elif row.problem:
+            # Only the first cell cannot have shifted, and a number could be another row's id.
+            identifier = row.cells[0] if id_column == 0 else ""
+        else:
+            identifier = row.cells[id_column] or str(number)
         cells = dict(zip(names, row.cells, strict=True))
-        yield _row(table.source, row.line, given or str(number), row.cells[text], cells)
-
-
-def _records(lines: _Lines, source: str, layout: Layout) -> Iterator[InputRow]:
-    for number, (line, content) in enumerate(lines):
-        record = parse_record(content, line)
-        cells, problem = record_cells(record)
-        if problem:
-            yield _failed(source, line, str(number), problem)
-            continue
-        row = Row(line, tuple(cells.values()))
-        table = CommentTable(Table(f"{source}, row {line}", tuple(cells), [row]), layout)
-        identifier = str(number)
-        try:
-            if (column := table.id_column()) is not None:
-                identifier = row.cells[column] or identifier
-            name = table.table.names[table.text_column()]
-        except OffspanError as error:
-            yield InputRow(identifier, "", cells, str(error))
-            continue
-        if isinstance(record.fields.get(name, ""), str):
-            yield _row(source, line, identifier, cells[name], cells)
-        else:
-            yield _failed(
-                source, line, identifier, f"{name!r} is not a string. Make it one.", cells
-            )
-
-
-def _row(
-    source: str, line: int, identifier: str, text: str, cells: dict[str, str] | None = None
-) -> InputRow:
-    if problem := text_problem(text):
-        return _failed(source, line, identifier, f"the comment {problem}", cells)
-    return InputRow(identifier, text, {"id": identifier, "text": text} if cells is None else cells)
-
-
-def _failed(
-    source: str, line: int, identifier: str, problem: str, cells: dict[str, str] | None = None
-) -> InputRow:
-    return InputRow(identifier, "", cells or {}, str(RowError(source, line, problem)))
+        yield checked_row(source, row.line, identifier, row.cells[text], cells, None, row.problem)
 
 
 def _distinct_names(table: Table, text: int) -> list[str]:

@@ -8,7 +8,7 @@ import regex
 
 from offspan.errors import require
 from offspan.schema import Comment, Span
-from offspan.tables.contents import decode_lines, read_whole_file
+from offspan.tables.contents import read_lines
 from offspan.text.offsets import clip_spans, words_inside
 from offspan.text.words import split_words
 
@@ -46,7 +46,7 @@ def build_lexicon(
 
 def read_lexicon(path: Path) -> list[str]:
     """A user's word list, sorted: one word or phrase on each line."""
-    lines = decode_lines(read_whole_file(path), str(path))
+    lines = read_lines(path)
     entries = {" ".join(line.split()) for line in lines} - {""}
     require(bool(entries), f"{path} holds no words. Put one word or phrase on each line.")
     return sorted(entries)

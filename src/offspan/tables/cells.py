@@ -35,9 +35,10 @@ def cell_text(value: object) -> str:
         case [str(), *_] if all(isinstance(item, str) for item in value):
             return StringList(json.dumps(value, ensure_ascii=False))
         case list() | dict():
-            return json.dumps(value, ensure_ascii=False, default=_plain)
+            return json.dumps(value, ensure_ascii=False, default=plain_value)
     return str(value)
 
 
-def _plain(value: object) -> object:
+def plain_value(value: object) -> object:
+    """What `json.dumps` should write for a value that JSON has no type for."""
     return float(value) if isinstance(value, Decimal) else cell_text(value)

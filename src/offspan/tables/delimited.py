@@ -1,121 +1,162 @@
-"""CSV and TSV files as people save them."""
+"""CSV and TSV files as people save them, read row by row."""
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 
-from offspan.tables.table import ROWS_IN_A_PREVIEW, Row
+from offspan.tables.contents import NOT_UTF_8, SURROGATE, check_size
+from offspan.tables.table import PREVIEW_ROWS, Row
 
 SEPARATORS = "\t;,|"
 
-_SPACED_COMMA = ", "
+_NO_SEPARATOR = "\x1f"  # for a file of one column, where commas and tabs are text
+_LINES_THAT_SHOW_QUOTING = 10_000
+_INSIDE_QUOTES = '(?:[^"]++|"")*+'
 _ESCAPED_CELL = re.compile(r'"[^"]*(""[^"]*)+"')
-_REREADINGS = 10
 
 
 @dataclass(frozen=True)
 class DelimitedGrid:
-    """A file's lines, cut at one separator."""
+    """A file's lines, cut at one separator. `rest` follows `lines`, and is read only once."""
 
     source: str
-    lines: Sequence[str]
     separator: str
+    lines: Sequence[str]
+    rest: Iterable[str] = ()
 
-    def possible_headers(self) -> list[Row]:
-        # Each line is read alone, so that a stray quote in a title hides none.
-        filled = ((number, line) for number, line in enumerate(self.lines, 1) if line.strip())
-        rows = []
-        for number, line in islice(filled, ROWS_IN_A_PREVIEW):
-            with suppress(csv.Error):
-                rows.append(Row(number, tuple(next(csv.reader([line], delimiter=self.separator)))))
-        return rows
+    @cached_property
+    def preview(self) -> list[Row]:
+        rows = _Dialect(self.separator).quoted_rows(self.lines, 1)
+        return list(islice(filter(_is_filled, rows), PREVIEW_ROWS))
 
-    def preview(self, line: int) -> list[Row]:
-        rows = islice(self._split(self.separator, line, quoted=True), ROWS_IN_A_PREVIEW)
-        return [row for row in rows if not row.problem]
-
-    def rows(self, first: Row, width: int) -> list[Row]:
+    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
+        separator = self.separator if max(lengths) > 1 else _NO_SEPARATOR
         # A first row like `ID, Text` shows that the space after each comma is no part of a cell.
         spaced = width > 1 and all(cell.startswith(" ") for cell in first.cells[1:width])
-        separator = _SPACED_COMMA if self.separator == "," and spaced else self.separator
-
-        def read(*, quoted: bool) -> list[Row]:
-            return [_fit(row, width) for row in self._split(separator, first.line, quoted=quoted)]
-
-        rows = read(quoted=True)
-        if separator != "\t":
-            return rows
-        # A TSV file may use CSV's quoting, or none at all.
-        problems, bare = _count_problems(rows), self._has_a_bare_quote(rows)
-        if problems or bare:
-            plain = read(quoted=False)
-            escapes = any(_ESCAPED_CELL.fullmatch(cell) for row in plain for cell in row.cells)
-            if not escapes and _count_problems(plain) < problems + bare:
-                return plain
-        return [self._unless_swallowing(row, width) for row in rows]
-
-    def _has_a_bare_quote(self, rows: Sequence[Row]) -> bool:
-        """Whether a cell holds a quote that no writer of quoted cells would have left single."""
-        holds_one = any('"' in cell for row in rows for cell in row.cells)
-        return holds_one and not any('""' in line for line in self.lines)
-
-    def _split(self, separator: str, line: int, *, quoted: bool) -> Iterator[Row]:
-        lines, reread = self.lines, 0
-        while line <= len(lines):
-            # After a bad quote, reading starts again on the next line. Where that keeps
-            # happening, lines are read alone, or the time would grow with the square of the size.
-            start, last = line, len(lines) if reread <= _REREADINGS * len(lines) else line
-            reader = csv.reader(
-                map(lines.__getitem__, range(start - 1, last)),
-                delimiter=separator[0],
-                skipinitialspace=separator == _SPACED_COMMA,
-                quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-                strict=True,
-            )
-            try:
-                for cells in reader:
-                    if any(map(str.strip, cells)):
-                        if separator == _SPACED_COMMA:  # `csv` also skips a line's first spaces
-                            given = lines[line - 1]
-                            cells[0] = " " * (len(given) - len(given.lstrip(" "))) + cells[0]
-                        yield Row(line, tuple(cells))
-                    line = start + reader.line_num
-            except csv.Error:
-                problem = (
-                    f"a quote is not closed, or a cell has over {csv.field_size_limit():,} "
-                    'characters. Put the cell in quotes, and write each quote inside it as "".'
+        dialect = _Dialect(separator, spaced)
+        lines = chain(islice(self.lines, first.line - 1, None), self.rest)
+        limit = csv.field_size_limit()
+        for row in dialect.rows(lines, first.line, width):
+            text, problem = "".join(cells := row.cells), row.problem
+            if not text or text.isspace():
+                continue
+            if not text.isascii() and SURROGATE.search(text):
+                cells, problem = tuple(SURROGATE.sub("\ufffd", cell) for cell in cells), NOT_UTF_8
+            elif len(text) > limit and max(map(len, cells)) > limit:
+                problem = problem or _too_long()
+            if not problem and len(cells) == width:
+                yield row
+            elif not problem and len(cells) in lengths and row.filled_width <= width:
+                yield Row(row.line, cells[:width])
+            else:
+                problem = problem or (
+                    f"expected {width} cells, found {len(cells)}. Fill every column, "
+                    "and put quotes around a cell with a separator or line break."
                 )
-                yield Row(line, (), problem)
-                reread += start + reader.line_num - line
-                line += 1
+                fitted = (*cells[: width - 1], separator.join(cells[width - 1 :]))
+                yield Row(row.line, fitted + ("",) * (width - len(fitted)), problem)
 
-    def _unless_swallowing(self, row: Row, width: int) -> Row:
-        """Two stray quotes in a TSV file make the rows between them look like one quoted cell."""
-        breaks = sum(len(re.findall(r"\r\n?|\n", cell)) for cell in row.cells if "\t" in cell)
-        own_lines = self.lines[row.line - 1 : row.line + breaks]
-        if breaks and all(line.count("\t") >= width - 1 for line in own_lines if line.strip()):
+
+class _Dialect:
+    """Cuts lines into rows at one separator."""
+
+    def __init__(self, separator: str, spaced: bool = False) -> None:
+        self._separator, self._spaced = separator, spaced
+        gap = re.escape(separator)
+        quote = ' *"' if spaced else '"'
+        cell = f'(?:{quote}{_INSIDE_QUOTES}"|(?!{quote})[^{gap}]*+)'
+        self._is_whole = re.compile(rf"(?:{cell}{gap})*+{cell}[\r\n]*").fullmatch
+        self._ends_in_quotes = re.compile(f"(?:{cell}{gap})*+{quote}{_INSIDE_QUOTES}").fullmatch
+        self._dialect = csv.reader((), delimiter=separator, skipinitialspace=spaced, strict=True)
+
+    def rows(self, lines: Iterator[str], start: int, width: int) -> Iterator[Row]:
+        """Every row, the blank ones too. `start` is the number of the first line."""
+        if self._separator not in ("\t", _NO_SEPARATOR):
+            yield from self.quoted_rows(lines, start)
+            return
+        # A TSV file may use CSV's quoting, or none at all. The lines from its first quote on tell.
+        for number, line in enumerate(lines, start):
+            if '"' not in line:
+                yield self._row(line, number)
+                continue
+            ahead = [line, *islice(lines, _LINES_THAT_SHOW_QUOTING)]
+            if self._quotes_are_text(ahead, width):
+                for later, each in enumerate(chain(ahead, lines), number):
+                    yield Row(later, self._cut(each))
+            else:
+                yield from self.quoted_rows(chain(ahead, lines), number, width)
+
+    def quoted_rows(self, lines: Iterable[str], start: int, width: int = 0) -> Iterator[Row]:
+        """As `rows`, where a cell in quotes may hold separators and line breaks."""
+        waiting: list[str] = []
+        size = 0
+        for number, line in enumerate(lines, start):
+            if waiting:
+                if '"' not in line or self._ends_in_quotes(f'"{line}'):
+                    waiting.append(line)
+                    check_size(size := size + len(line), f"The quoted cell in row {start}")
+                    continue
+                if self._is_whole(f'"{line}'):
+                    yield self._row_of_several_lines([*waiting, line], start, width)
+                    waiting = []
+                    continue
+                # The quote was a stray one, so each line is a row after all.
+                yield from map(self._row, waiting, range(start, number))
+                waiting = []
+            if '"' in line and self._ends_in_quotes(line):
+                waiting, start, size = [line], number, 0
+            else:
+                yield self._row(line, number)
+        yield from map(self._row, waiting, range(start, start + len(waiting)))
+
+    def _row(self, text: str, line: int) -> Row:
+        if '"' not in text and not self._spaced:
+            return Row(line, self._cut(text))
+        try:
+            cells = next(csv.reader([text], self._dialect.dialect)) or [""]
+        except csv.Error:
+            unclosed = (
+                'a quote is not closed. Put the cell in quotes, and write each " in it as "".'
+            )
+            return Row(line, self._cut(text), _too_long() if self._is_whole(text) else unclosed)
+        if self._spaced:  # `csv` also skips a line's first spaces
+            cells[0] = " " * (len(text) - len(text.lstrip(" "))) + cells[0]
+        return Row(line, tuple(cells))
+
+    def _row_of_several_lines(self, lines: Sequence[str], start: int, width: int) -> Row:
+        row = self._row("".join(lines), start)
+        if row.problem:
+            return Row(start, row.cells, f"{row.problem} It ends in row {start + len(lines) - 1}.")
+        # Two stray quotes in a TSV file make the rows between them look like one quoted cell.
+        if width > 1 and all(line.count("\t") >= width - 1 for line in lines if line.strip()):
             problem = (
-                f"this may be one row with a quoted cell, or {breaks + 1} rows with stray quotes. "
+                f"this may be one row with a quoted cell, or {len(lines)} rows with stray quotes. "
                 "Save the file as CSV."
             )
-            return Row(row.line, (), problem)
+            return Row(start, row.cells, problem)
         return row
 
-
-def _fit(row: Row, width: int) -> Row:
-    if row.problem or len(row.cells) == width:
-        return row
-    if len(row.cells) < width or row.filled_width > width:
-        problem = (
-            f"expected {width} cells, found {len(row.cells)}. "
-            "Fill every column, and put quotes around a cell with a separator or line break."
+    def _quotes_are_text(self, lines: Sequence[str], width: int) -> bool:
+        """Whether some quote is not as a CSV writer would put it, and no cell needs its quotes."""
+        gaps = rf"{self._separator}\r\n"
+        as_written = rf'(?:(?:"{_INSIDE_QUOTES}"|[^"{gaps}]*+)(?:[{gaps}]|\Z))*+'
+        with_quotes = (Row(0, self._cut(line)) for line in lines if '"' in line)
+        return not re.fullmatch(as_written, "".join(lines)) and all(
+            row.filled_width <= width <= len(row.cells)
+            and not any(map(_ESCAPED_CELL.fullmatch, row.cells))
+            for row in with_quotes
         )
-        return Row(row.line, (), problem)
-    return Row(row.line, row.cells[:width])
+
+    def _cut(self, text: str) -> tuple[str, ...]:
+        return tuple(text.rstrip("\r\n").split(self._separator))
 
 
-def _count_problems(rows: Sequence[Row]) -> int:
-    return sum(row.problem is not None for row in rows)
+def _is_filled(row: Row) -> bool:
+    return bool(row.filled_width)
+
+
+def _too_long() -> str:
+    return f"a cell has over {csv.field_size_limit():,} characters. Shorten it."

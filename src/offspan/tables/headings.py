@@ -1,20 +1,47 @@
-"""A row that may be a table's header, seen with the rows around it."""
+"""The row at which a table starts, seen with the rows around it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
+from offspan.errors import excerpt, warn
 from offspan.tables.table import PREDICTED_PREFIX, Grid, Row, Table, fold_name
 from offspan.text.formulas import unguard
 
 
 @dataclass(frozen=True)
 class Heading:
-    """A row of a grid, and the rows above it, which are a title if this is the header."""
+    """One of a grid's first rows. If the table starts there, the rows above are its title.
+
+    Attributes:
+        place: The row's index in the grid's preview.
+        is_header: Whether it names the columns. Otherwise it is the first row of data.
+    """
 
     grid: Grid
-    row: Row
-    above: Sequence[Row]
+    place: int
+    is_header: bool = True
+
+    @property
+    def row(self) -> Row:
+        return self.grid.preview[self.place]
+
+    @property
+    def above(self) -> Sequence[Row]:
+        return self.grid.preview[: self.place]
+
+    @cached_property
+    def below(self) -> Sequence[Row]:
+        return [row for row in self.grid.preview[self.place + 1 :] if not row.problem]
+
+    @cached_property
+    def width(self) -> int:
+        """How many columns the table has."""
+        if self.is_header:
+            return self.row.filled_width
+        return usual_length(self.grid.preview)[0]
 
     @cached_property
     def names(self) -> list[str]:
@@ -22,46 +49,44 @@ class Heading:
         return [fold_name(cell) for cell in self.row.cells]
 
     @cached_property
-    def below(self) -> Sequence[Row]:
-        return self.grid.preview(self.row.line + 1)
-
-    @cached_property
-    def followers(self) -> int:
-        """How many of the next rows have this row's shape."""
-        width = self.row.filled_width
-        return sum(row.filled_width <= width <= len(row.cells) for row in self.below)
-
-    @property
-    def heads_rows(self) -> bool:
-        """Whether most of the next rows have its shape, as they do not under a title."""
-        return 2 * self.followers >= len(self.below)
-
-    @property
-    def peers(self) -> list[Row]:
-        """The rows above that are as wide, which a title seldom is."""
-        return [row for row in self.above if row.filled_width == self.row.filled_width]
-
-    @property
-    def recurs(self) -> bool:
-        """Whether one of its cells comes again in the same column, as a label does."""
-        return any(
-            name and name == fold_name(cell)
-            for row in (*self.above, *self.below)
-            for name, cell in zip(self.names, row.cells, strict=False)
-        )
+    def fitting(self) -> Sequence[Row]:
+        """The rows below that have the table's columns, and nothing to the right of them."""
+        return [row for row in self.below if row.filled_width <= self.width <= len(row.cells)]
 
     def table(self) -> Table:
-        """The table under it. A file of ours comes without its guards against formulas."""
-        width = self.row.filled_width
-        rows = self.grid.rows(self.row, width)[1:]
-        names = tuple(name.strip() for name in self.row.cells[:width])
-        if any(name.startswith(PREDICTED_PREFIX) for name in self.names):
-            names = tuple(map(unguard, names))
-            rows = [Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows]
-        return Table(self.grid.source, names, rows, title_rows=len(self.above))
+        """The table that starts here."""
+        return Table(self.grid.source, self.columns(), list(self.rows()), self.is_header)
+
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns as given, or else their numbers."""
+        if not self.is_header:
+            return tuple(str(number + 1) for number in range(self.width))
+        names = (name.strip() for name in self.row.cells[: self.width])
+        return tuple(map(unguard, names) if self._is_ours else names)
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of data. A file that offspan wrote comes without its guards against formulas."""
+        if self.above:
+            warn(
+                f"{self.grid.source}: the table starts in row {self.row.line}. Rows taken for a "
+                f"title above it, and skipped: {len(self.above)}, the first being "
+                f"{excerpt(' '.join(self.above[0].cells).strip())}."
+            )
+        # Some programs end every row with a separator. In one row alone, that is a cell too many.
+        length, count = usual_length(self.fitting)
+        lengths = {length if count > max(1, len(self.below) / 2) else len(self.row.cells)}
+        rows = self.grid.rows(self.row, self.width, lengths | {self.width})
+        rows = islice(rows, self.is_header, None)
+        if self._is_ours:
+            return (Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows)
+        return rows
+
+    @property
+    def _is_ours(self) -> bool:
+        return self.is_header and any(name.startswith(PREDICTED_PREFIX) for name in self.names)
 
 
-def headings(grid: Grid) -> Iterator[Heading]:
-    """Each of a grid's first rows."""
-    rows = [row for row in grid.possible_headers() if row.filled_width]
-    return (Heading(grid, row, rows[:place]) for place, row in enumerate(rows))
+def usual_length(rows: Sequence[Row]) -> tuple[int, int]:
+    """The number of cells that most rows have, the larger of two, and how many rows have it."""
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))

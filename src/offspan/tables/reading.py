@@ -1,76 +1,90 @@
-"""Telling a file's format from its content, and finding its header."""
+"""Telling a file's format from its content, and finding where its table starts."""
 
 import io
 import re
-import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
-from offspan.errors import OffspanError, listing, require
-from offspan.tables.contents import (
-    check_size,
-    check_unpacked,
-    decode_lines,
-    read_whole_file,
-)
+from offspan.errors import OffspanError, listing, require, warn
+from offspan.tables.contents import decoded, joined, read_bytes, unzip, utf8_lines
 from offspan.tables.delimited import SEPARATORS, DelimitedGrid
-from offspan.tables.headings import Heading, headings
+from offspan.tables.headings import Heading, usual_length
+from offspan.tables.json_values import (
+    Value,
+    parse_document,
+    parse_lines,
+    starts_an_object,
+    starts_json_lines,
+)
+from offspan.tables.nesting import find_records
 from offspan.tables.parquet import read_parquet
-from offspan.tables.records import Record, parse_lines, parse_list, record_table
-from offspan.tables.table import Grid, Row, Table, fold_name
+from offspan.tables.records import record_table
+from offspan.tables.table import HEADER_ROWS, Grid, RowError, Table, fold_name
 from offspan.tables.workbooks import read_sheets
 
-JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
+NameTest = Callable[[Sequence[str]], bool]
+"""Judges the folded names in a row, or in an object."""
 
-_JSON_LIST = re.compile(r'\s*\[\s*\{\s*"')
-_ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+_ZIP, _PARQUET, _OLD_OFFICE = b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
+BINARY_STARTS = (_ZIP, _PARQUET, _OLD_OFFICE)
+_LIST_OF_OBJECTS = re.compile(r'\s*\[\s*\{\s*"')
+_LIST_OF_STRINGS = re.compile(r'\s*\[\s*("|\]\s*$)')
 _SHEET_OF_A_WORKBOOK = re.compile(r"(.+\.xls[xm])#(.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file whose header has yet to be found.
+    """A file whose table has yet to be found.
 
     Attributes:
-        grids: The ways to see it: one for each separator, or one for each sheet.
-        named: The table of a format that names its columns itself, in place of `grids`.
-        lines: Its lines, if it is delimited or plain text.
+        grids: The ways to see it as rows: one for each separator, or one for each sheet.
+        values: Gives its values, in place of `grids`, if the format names its columns itself.
+        lines: Its lines, if it is delimited or plain text. Of a stream, only the first ones.
     """
 
     source: str
     grids: Sequence[Grid] = ()
-    named: Table | None = None
+    values: Callable[[], Iterable[Value]] | None = None
     lines: Sequence[str] | None = None
 
-    def find(
-        self,
-        is_header: Callable[[Sequence[str]], bool],
-        in_place: Callable[[Heading], bool] = lambda _: True,
-    ) -> Table | None:
-        """The table under the row whose folded names pass a test.
+    @cached_property
+    def named(self) -> Table | None:
+        """The table of a format that names its columns itself, with a row for each object."""
+        return self.find(lambda _: True) if self.values else None
 
-        The names tell the header from a title above it, and so the separator too.
+    def find(self, is_header: NameTest) -> Table | None:
+        """The table under the first row whose names pass a test, or of the objects that pass."""
+        if self.values:
+            table = record_table(find_records(self.values(), is_header, self.source), self.source)
+            return table if is_header(table.header) else None
+        found = self.headings(is_header)
+        return self.choose(found).table() if found else None
 
-        Args:
-            in_place: Judges such a row by the rows around it.
-        """
-        if self.named:
-            return self.named if is_header(self.named.header) else None
+    def headings(self, is_header: NameTest) -> list[Heading]:
+        """The first rows whose names pass a test, in order, each cut into the most cells."""
         found = [
             heading
             for grid in self.grids
-            for heading in headings(grid)
-            if is_header(heading.names) and in_place(heading)
+            for place, row in enumerate(grid.preview[:HEADER_ROWS])
+            if not row.problem and is_header((heading := Heading(grid, place)).names)
         ]
-        if not found:
-            return None
-        _require_one_sheet([heading.grid for heading in found])
-        return max(found, key=lambda each: (each.heads_rows, each.row.filled_width)).table()
+        widest: dict[tuple[int, str], Heading] = {}
+        for heading in sorted(found, key=lambda each: (each.row.line, -len(each.row.cells))):
+            widest.setdefault((heading.row.line, heading.grid.source), heading)
+        return list(widest.values())
+
+    def choose(self, headings: Sequence[Heading]) -> Heading:
+        """The first of some headings. They must all be on one sheet."""
+        sheets = list(dict.fromkeys(heading.grid.source for heading in headings))
+        require(len(sheets) == 1, f"Several sheets could be meant. Name one: {listing(sheets)}.")
+        if others := [g.source for g in self.grids if g.source != sheets[0] and g.preview]:
+            warn(f"Only {sheets[0]} is read. Sheets that are skipped: {listing(others)}.")
+        return headings[0]
 
     def with_header(self, *headers: Collection[str]) -> Table:
         """The table whose header holds all the names in one of `headers`."""
@@ -82,26 +96,20 @@ class TableFile:
             f"{self.source}: found no header. Start the file with the columns {choices}."
         )
 
+    def start(self, header: bool) -> Heading:
+        """Where the table starts, judged by its shape alone: at the first row that is as wide."""
+        grids = [grid for grid in self.grids if grid.preview]
+        require(bool(grids), f"{self.source} has no rows. Check the file.")
+        self.choose([Heading(grid, 0) for grid in grids])
+        grid = max(grids, key=_evenness)
+        widths = [row.filled_width if header else len(row.cells) for row in grid.preview]
+        ((usual, _),) = Counter(widths).most_common(1)
+        place = next(place for place, width in enumerate(widths) if width >= usual)
+        return Heading(grid, place, header)
+
     def by_shape(self, header: bool) -> Table:
-        """The table that the first rows agree on, for a file whose names are not known."""
-        if self.named:
-            return self.named
-        shapes = [(grid, _alike(grid.preview(1))) for grid in self.grids]
-        shapes = [(grid, rows) for grid, rows in shapes if rows]
-        require(bool(shapes), f"{self.source} has no rows. Check the file.")
-        _require_one_sheet([grid for grid, _ in shapes])
-        # Any separator that never occurs gives one column, so that counts for less.
-        grid, rows = max(
-            shapes, key=lambda s: (len(s[1]) * min(len(s[1][0].cells), 2), _wide(s[1]))
-        )
-        if header:
-            top = max(rows, key=lambda row: row.filled_width)
-            return Heading(
-                grid, top, [row for row in grid.preview(1) if row.line < top.line]
-            ).table()
-        width = len(rows[0].cells)
-        numbers = tuple(str(number + 1) for number in range(width))
-        return Table(grid.source, numbers, grid.rows(rows[0], width), has_header=False)
+        """The table of a file whose names are not known."""
+        return self.named or self.start(header).table()
 
 
 def read_table(path: Path, *headers: Collection[str]) -> Table:
@@ -112,7 +120,7 @@ def read_table(path: Path, *headers: Collection[str]) -> Table:
 def open_table_file(path: Path) -> TableFile:
     """Open a file, whatever its suffix. `BOOK.xlsx#SHEET` names one sheet."""
     file, sheet = workbook_of(path)
-    return parse_table_file(read_whole_file(file), str(file), sheet)
+    return parse_table_file(read_bytes(file), str(file), sheet)
 
 
 def table_in_memory(data: Any, source: str) -> TableFile:
@@ -122,9 +130,8 @@ def table_in_memory(data: Any, source: str) -> TableFile:
     elif hasattr(data, "to_dicts"):
         data = data.to_dicts()
     elif hasattr(data, "to_dict"):
-        data = data.rename(columns=str).to_dict("records")
-    records = (Record(line, fields) for line, fields in enumerate(data, 1))
-    return TableFile(source, named=record_table(records, source))
+        data = data.to_dict("records")
+    return _of_values([Value(0, fields) for fields in data], source)
 
 
 def workbook_of(path: Path) -> tuple[Path, str | None]:
@@ -135,71 +142,53 @@ def workbook_of(path: Path) -> tuple[Path, str | None]:
 
 def parse_table_file(content: bytes, source: str, sheet: str | None = None) -> TableFile:
     """As `open_table_file`, for a file's bytes."""
-    if content.startswith(_ZIP) and (member := _unzip(content, source)):
+    if content.startswith(_ZIP) and (member := unzip(content, source)):
         content, source = member
         require(
-            not content.startswith(_ZIP) or not _unzip(content, source),
+            not content.startswith(_ZIP) or not unzip(content, source),
             f"{source} is an archive in an archive. Give the file inside it instead.",
         )
     if content.startswith(_ZIP):
         return TableFile(source, read_sheets(content, source, sheet))
-    if content.startswith(_PARQUET) and b"\0" in content:
-        return TableFile(source, named=read_parquet(content, source))
+    if content.startswith(_PARQUET):
+        return _of_values(read_parquet(content, source), source)
     require(
         not content.startswith(_OLD_OFFICE),
         f"{source} is an XLS workbook, or has a password. Save it as XLSX without one, or as CSV.",
     )
-    lines = decode_lines(content, source)
-    start = "".join(islice(filter(str.strip, lines), 3))
-    if JSON_OBJECT.match(start):
-        return TableFile(source, named=record_table(parse_lines(lines), source))
-    if _JSON_LIST.match(start):
-        return TableFile(source, named=record_table(parse_list("".join(lines), source), source))
-    return delimited_file(lines, source)
+    return text_file(list(decoded(utf8_lines(io.BytesIO(content), source), source)), source)
 
 
-def delimited_file(lines: Sequence[str], source: str) -> TableFile:
+def text_file(lines: Sequence[str], source: str, rest: Iterator[str] | None = None) -> TableFile:
+    """Open lines of JSON or of delimited text. `rest` follows them, and is read only if need be."""
+    later = rest or iter(())
+    first = list(islice(filter(str.strip, lines), 3))
+    if first[1:] and starts_json_lines(first[0]):
+        return TableFile(source, values=lambda: parse_lines(chain(lines, later)))
+    if starts_an_object(start := "".join(first)) or _LIST_OF_OBJECTS.match(start):
+        return _of_values(parse_document(joined("".join(lines), later, source), source), source)
+    if _LIST_OF_STRINGS.match(start):  # a comment may start like this too
+        text = joined("".join(lines), later, source)
+        try:
+            return _of_values(parse_document(text, source), source)
+        except RowError:
+            if source.lower().removesuffix(".gz").endswith(".json"):
+                raise
+            lines = io.StringIO(text, newline="").readlines()
+    return delimited_file(lines, source, later)
+
+
+def delimited_file(lines: Sequence[str], source: str, rest: Iterable[str] = ()) -> TableFile:
     """Lines of text, to be cut at whichever separator suits them."""
-    grids = [DelimitedGrid(source, lines, separator) for separator in SEPARATORS]
+    grids = [DelimitedGrid(source, separator, lines, rest) for separator in SEPARATORS]
     return TableFile(source, grids, lines=lines)
 
 
-def _unzip(content: bytes, source: str) -> tuple[bytes, str] | None:
-    """The one file in an archive, and its name. `None` for a workbook, which is an archive too."""
-    try:
-        with ZipFile(io.BytesIO(content)) as archive:
-            if "[Content_Types].xml" in archive.namelist():
-                check_unpacked(source, sum(member.file_size for member in archive.infolist()))
-                return None
-            members = [
-                member
-                for member in archive.infolist()
-                # macOS adds hidden files to the archives that it makes.
-                if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
-            ]
-            require(
-                len(members) == 1,
-                f"{source} is an archive of {len(members)} files. "
-                "Give one CSV, TSV, JSON Lines, XLSX or Parquet file, zipped or not.",
-            )
-            name = f"{members[0].filename} in {source}"
-            check_size(members[0].file_size, name)
-            return archive.read(members[0]), name
-    except (BadZipFile, EOFError, RuntimeError, zlib.error) as error:
-        raise OffspanError(f"Cannot unzip {source}. It is damaged, so get it again.") from error
+def _of_values(values: Sequence[Value], source: str) -> TableFile:
+    return TableFile(source, values=lambda: values)
 
 
-def _alike(rows: Sequence[Row]) -> list[Row]:
-    """The rows that have the most usual number of cells, the wider kind if two are as usual."""
-    counts = Counter(len(row.cells) for row in rows)
-    usual = max(counts, key=lambda width: (counts[width], width), default=0)
-    return [row for row in rows if len(row.cells) == usual]
-
-
-def _wide(rows: Sequence[Row]) -> bool:
-    return len(rows[0].cells) > 1
-
-
-def _require_one_sheet(grids: Sequence[Grid]) -> None:
-    sources = list(dict.fromkeys(grid.source for grid in grids))
-    require(len(sources) == 1, f"Several sheets could be meant. Name one: {listing(sources)}.")
+def _evenness(grid: Grid) -> tuple[int, bool]:
+    """How many rows have one length. A separator that never occurs gives one, which counts half."""
+    length, count = usual_length([row for row in grid.preview if not row.problem] or grid.preview)
+    return count * min(length, 2), length > 1

@@ -1,117 +1,159 @@
-"""JSON Lines and JSON lists of objects, whose keys are the columns."""
+"""Objects whose keys are the columns, as in JSON and Parquet. Nested keys are joined by dots."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from offspan.tables.cells import cell_text
-from offspan.tables.contents import check_unpacked
-from offspan.tables.table import Row, RowError, Table, fold_name
+from offspan.tables.contents import SURROGATE, check_unpacked
+from offspan.tables.table import Row, Table, fold_name
 
-MAX_LINE_CHARACTERS = 10_000_000
 LABEL_PREFIX = "labels."
 """An object under `labels`, as in a result, gives a column for each of its tasks."""
-NOT_UTF_8 = "the text is not UTF-8. Save the file as UTF-8."
-SURROGATE = re.compile("[\ud800-\udfff]")
+MAX_NESTED_COLUMNS = 200
+"""An object whose keys are IDs would otherwise add columns without end."""
+REPLY_KEYS = ("replies", "children")
+COLLECTION_KEYS = (*REPLY_KEYS, "comments", "tweets", "texts")
+"""Under these keys, a list of strings is several texts. Elsewhere it is one text's tokens."""
 
-_EXAMPLE = 'Put one object like {"text": "a comment"} on each line.'
 
+class Record(NamedTuple):
+    """An object that is one row of a table.
 
-@dataclass(frozen=True)
-class Record:
-    """An object and its line, or else why that line holds none."""
+    Attributes:
+        given: The object as it stands in the file, or the line if it holds none.
+        columns: Its values under their dotted names.
+    """
 
     line: int
-    fields: Mapping[str, Any]
+    given: Any
+    columns: Mapping[str, Any]
     problem: str | None = None
 
-
-def parse_record(content: str, line: int) -> Record:
-    """The object on a line that is not blank."""
-    problem = None
-    if len(content.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
-        problem = f"the line has over {MAX_LINE_CHARACTERS:,} characters. {_EXAMPLE}"
-    elif SURROGATE.search(content):
-        problem = NOT_UTF_8
-    else:
-        try:
-            return _record(_loads(content), line)
-        except json.JSONDecodeError as error:
-            problem = f"not valid JSON at character {error.pos + 1}. {_EXAMPLE}"
-        except (ValueError, ArithmeticError, RecursionError):
-            problem = f"a number is too long, or the nesting too deep. {_EXAMPLE}"
-    return Record(line, {}, problem)
+    def cells(self) -> dict[str, str]:
+        """Its columns as text. Half of a character, as in a cut emoji, becomes U+FFFD."""
+        cells = {
+            name: value if type(value) is str else cell_text(value)
+            for name, value in self.columns.items()
+        }
+        if not (text := "".join([*cells, *cells.values()])).isascii() and SURROGATE.search(text):
+            return {_mended(name): _mended(cell) for name, cell in cells.items()}
+        return cells
 
 
-def parse_lines(lines: Iterable[str]) -> Iterator[Record]:
-    """The objects of a JSON Lines file."""
-    return (parse_record(each, line) for line, each in enumerate(lines, 1) if each.strip())
+def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """An object's values under their dotted names. Lists and replies are not opened."""
+    if not prefix and isinstance(annotations := fields.get("annotations"), list):
+        match fields:
+            case {"data": dict(data)}:  # a Label Studio task
+                fields = {"id": fields.get("id"), **data, "annotations": annotations}
+    columns: dict[str, Any] = {}
+    for key, value in fields.items():
+        if isinstance(value, dict) and key not in REPLY_KEYS and (value or key == "labels"):
+            columns |= flatten(value, f"{prefix}{key}.")
+        else:
+            columns[f"{prefix}{key}"] = value
+    return columns
 
 
-def parse_list(text: str, source: str) -> Iterator[Record]:
-    """The objects of one JSON list. Their places in it stand for lines."""
-    try:
-        items = _loads(text)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        line = getattr(error, "lineno", 1)
-        raise RowError(source, line, "not valid JSON. Export the file again.") from error
-    return (_record(item, place) for place, item in enumerate(items, 1))
+def text_names(columns: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the columns that hold one text, as a string or as a list of tokens."""
+    return tuple(
+        [
+            name
+            for name, value in columns.items()
+            if isinstance(value, str) or (is_string_list(value) and not is_collection(name))
+        ]
+    )
 
 
-def record_cells(record: Record) -> tuple[dict[str, str], str | None]:
-    """A record's cells under their names as given, or else its problem."""
-    try:
-        cells = {name: cell_text(value) for name, value in _flatten(record.fields)}
-    except RecursionError:
-        return {}, "the nesting is too deep. Remove what is not needed."
-    if len(set(map(fold_name, cells))) < len(cells):
-        return {}, "several keys differ only in case or spacing. Keep one."
-    if half := SURROGATE.search("".join([*cells, *cells.values()])):
-        escape = ascii(half.group()).strip("'")
-        return {}, f"{escape} is half of a character. Complete it or remove it."
-    return cells, record.problem
+def is_string_list(value: object) -> bool:
+    """Whether a value is a list of one or more strings."""
+    return isinstance(value, list) and bool(value) and all(isinstance(x, str) for x in value)
+
+
+def is_collection(name: str) -> bool:
+    """Whether a list of strings under this name is several texts."""
+    return fold_name(name).rpartition(".")[2] in COLLECTION_KEYS
+
+
+@lru_cache(maxsize=1024)
+def clash(names: tuple[str, ...]) -> str | None:
+    """The problem of a record in which two keys would name the same column, if it has it."""
+    keys = [fold_name(name) for name in names if "." not in name]
+    if len(set(keys)) < len(keys):
+        return "several keys differ only in case or spacing. Keep one."
+    return None
 
 
 def record_table(records: Iterable[Record], source: str) -> Table:
     """A column for each key that any record has. A record without the key has an empty cell."""
-    names: dict[str, str] = {}
-    rows: list[Row] = []
+    shapes: dict[tuple[str, ...], tuple[str, ...]] = {}  # so that rows share their names
+    filled = []
     for record in records:
-        cells, problem = record_cells(record)
-        if problem:
-            rows.append(Row(record.line, (), problem))
-        elif any(map(str.strip, cells.values())):
-            folded = {}
-            for name, cell in cells.items():
-                folded[key := fold_name(name)] = cell
-                names.setdefault(key, name)
-            rows.append(Row(record.line, tuple(folded.get(key, "") for key in names)))
-            check_unpacked(source, cells=len(rows) * len(names))
-    for index, row in enumerate(rows):
-        if not row.problem and len(row.cells) < len(names):
-            rows[index] = Row(row.line, row.cells + ("",) * (len(names) - len(row.cells)))
-    return Table(source, tuple(names.values()), rows)
+        cells = record.cells()
+        if record.problem or any(map(str.strip, cells.values())):
+            shape = shapes.setdefault(keys := tuple(cells), keys)
+            filled.append((shape, Row(record.line, tuple(cells.values()), record.problem)))
+    names = _column_names(Counter(shape for shape, _ in filled))
+    check_unpacked(source, cells=len(filled) * len(names))
+    rows = []
+    for shape, row in filled:
+        if shape != names:
+            given = dict(zip(map(fold_name, shape), row.cells, strict=True))
+            row = Row(row.line, tuple(given.get(fold_name(n), "") for n in names), row.problem)
+        rows.append(row)
+    return Table(source, names, rows)
 
 
-def _loads(text: str) -> Any:
-    return json.loads(text, parse_float=Decimal)  # keeps every digit of an id such as 1040.270
+def with_path(table: Table, path: str) -> Table:
+    """The table with a column for a dotted path that leads into the JSON in one of its columns.
+
+    A path through a list gives a list: `annotators.label` is the label of each annotator.
+    """
+    parts = path.split(".")
+    ends = [end for end in range(1, len(parts)) if table.has(".".join(parts[:end]))]
+    if table.has(path) or not ends:
+        return table
+    column, keys = table.column(".".join(parts[: ends[-1]])), parts[ends[-1] :]
+    cells = [_follow_cell(row.cells[column], keys) for row in table.rows]
+    if not any(cells):
+        return table
+    rows = [replace(r, cells=(*r.cells, cell)) for r, cell in zip(table.rows, cells, strict=True)]
+    return replace(table, names=(*table.names, path), rows=rows)
 
 
-def _record(value: object, line: int) -> Record:
-    if isinstance(value, dict):
-        return Record(line, value)
-    return Record(line, {}, f"not a JSON object. {_EXAMPLE}")
+def _column_names(shapes: Counter[tuple[str, ...]]) -> tuple[str, ...]:
+    """Every key in its first spelling, and of the nested ones those that most rows have."""
+    names: dict[str, str] = {}
+    nested: Counter[str] = Counter()
+    for shape, count in shapes.items():
+        for name in shape:
+            names.setdefault(key := fold_name(name), name)
+            if "." in key:
+                nested[key] += count
+    rare = {key for key, _ in nested.most_common()[MAX_NESTED_COLUMNS:]}
+    return tuple(name for key, name in names.items() if key not in rare)
 
 
-def _flatten(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    match fields:
-        case {"data": dict(data), "annotations": list(annotations)}:  # a Label Studio task
-            fields = {"id": fields.get("id"), **data, "annotations": annotations}
-    for name, value in fields.items():
-        if isinstance(value, dict) and fold_name(name) == "labels":
-            yield from ((f"{LABEL_PREFIX}{task}", label) for task, label in value.items())
-        else:
-            yield name, value
+def _follow_cell(cell: str, keys: list[str]) -> str:
+    with suppress(ValueError, RecursionError):
+        return cell_text(_follow(json.loads(cell), keys))
+    return ""
+
+
+def _follow(value: Any, keys: list[str]) -> Any:
+    if not keys:
+        return value
+    if isinstance(value, list):
+        return [found for item in value if (found := _follow(item, keys)) is not None] or None
+    fields = {fold_name(k): v for k, v in value.items()} if isinstance(value, dict) else {}
+    return _follow(fields.get(fold_name(keys[0])), keys[1:])
+
+
+def _mended(cell: str) -> str:
+    return type(cell)(SURROGATE.sub("\ufffd", cell))

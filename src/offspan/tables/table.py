@@ -1,6 +1,6 @@
 """Rows of cells, and the grids that each file format offers them in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +8,10 @@ from typing import Protocol
 
 from offspan.errors import OffspanError, excerpt, listing
 
-ROWS_IN_A_PREVIEW = 20
-"""Also how far down a header is looked for."""
+HEADER_ROWS = 20
+"""How far down a header is looked for."""
+PREVIEW_ROWS = 500
+"""How many rows show the shape of a table."""
 PREDICTED_PREFIX = "predicted_"
 """How the columns of a model's answers start, in the tables that offspan writes."""
 
@@ -26,7 +28,7 @@ class Row:
     """The cells of a row, exactly as given, and the line on which it starts.
 
     Attributes:
-        problem: Why the row could not be read, and the fix. It then has no cells.
+        problem: Why the row could not be read, and the fix. Its cells are then not to be trusted.
     """
 
     line: int
@@ -46,14 +48,12 @@ class Table:
     Attributes:
         source: The file, as messages name it.
         names: The column names as given, or their numbers if the file has no header.
-        title_rows: How many rows above the header were passed over.
     """
 
     source: str
     names: tuple[str, ...]
     rows: Sequence[Row]
     has_header: bool = True
-    title_rows: int = 0
 
     @cached_property
     def header(self) -> tuple[str, ...]:
@@ -90,14 +90,16 @@ class Grid(Protocol):
     def source(self) -> str:
         """The file or sheet, as messages name it."""
 
-    def possible_headers(self) -> Sequence[Row]:
+    @property
+    def preview(self) -> Sequence[Row]:
         """The first rows that are not blank."""
 
-    def preview(self, line: int) -> Sequence[Row]:
-        """A few rows that are not blank, from this line on."""
+    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
+        """Every row that is not blank, from `first` on, with `width` cells.
 
-    def rows(self, first: Row, width: int) -> list[Row]:
-        """Every row that is not blank, from `first` on, with `width` cells or a problem."""
+        Args:
+            lengths: How many cells a row may have in the file, counting empty ones at its end.
+        """
 
 
 def fold_name(name: str) -> str:

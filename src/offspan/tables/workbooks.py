@@ -3,17 +3,17 @@
 import io
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 from typing import Any
 from zipfile import BadZipFile
 
 from offspan.errors import OffspanError, excerpt, first_line, listing, require
 from offspan.tables.cells import cell_text
 from offspan.tables.contents import check_unpacked
-from offspan.tables.table import ROWS_IN_A_PREVIEW, Row, fold_name
+from offspan.tables.table import PREVIEW_ROWS, Row, fold_name
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, SyntaxError, LookupError, ValueError)
 
@@ -25,15 +25,13 @@ class SheetGrid:
     source: str
     filled: Sequence[Row]
 
-    def possible_headers(self) -> Sequence[Row]:
-        return self.filled[:ROWS_IN_A_PREVIEW]
+    @cached_property
+    def preview(self) -> Sequence[Row]:
+        return self.filled[:PREVIEW_ROWS]
 
-    def preview(self, line: int) -> list[Row]:
-        return list(islice((row for row in self.filled if row.line >= line), ROWS_IN_A_PREVIEW))
-
-    def rows(self, first: Row, width: int) -> list[Row]:
+    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
         # Cells cannot shift in a sheet, so those to the right of the header are only notes.
-        return [Row(row.line, row.cells[:width]) for row in self.filled if row.line >= first.line]
+        return (Row(row.line, row.cells[:width]) for row in self.filled if row.line >= first.line)
 
 
 def read_sheets(content: bytes, source: str, wanted: str | None) -> list[SheetGrid]:

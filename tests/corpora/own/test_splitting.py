@@ -72,10 +72,10 @@ def test_a_value_that_is_a_usual_name_does_not_make_its_row_the_header():
             splits(unclear)
 
 
-def test_a_title_is_counted_even_if_it_is_as_wide_as_the_table():
+def test_a_title_is_counted_even_if_it_is_as_wide_as_the_table(caplog):
     found = splits([("Export", "May"), ("comment", "toxic"), *labelled(0, 1)[1:]])
     assert len(everything(found)) == 60
-    assert "Rows taken for a title above the header: 1" in said(found)
+    assert "Rows taken for a title above it, and skipped: 1" in caplog.text
 
 
 @pytest.mark.parametrize("clean", ["Not_offensive", "non-toxic", "noHate", "Non-anti-LGBT+"])

@@ -68,5 +68,3 @@ class ReadingReport:
         ]
         parts += [] if identifier is None else [f"id in {name(identifier)}"]
         self.add(f"{table.source}: {len(table.table.rows):,} rows; {'; '.join(parts)}.")
-        if table.table.title_rows:
-            self.add(f"  Rows taken for a title above the header: {table.table.title_rows}.")

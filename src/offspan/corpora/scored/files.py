@@ -9,10 +9,9 @@ from offspan.corpora.columns import (
     LABEL_NAMES,
     CommentTable,
     Layout,
-    no_text_column,
     usual_columns,
 )
-from offspan.corpora.headers import find_comments
+from offspan.corpora.headers import find_comments, no_comments
 from offspan.corpora.span_cells import lists_spans
 from offspan.errors import require, warn
 from offspan.tables import RowError, Table, TableFile, fold_name
@@ -45,7 +44,7 @@ def read_scored_file(
         elif gold and not gold.table.has_header:
             table = CommentTable(file.by_shape(header=False), gold.layout)
         else:
-            raise no_text_column(file.source, file.by_shape(header=True).names, layout)
+            raise no_comments(file, layout)
     require(
         bool(table.table.checked().rows),
         f"{table.source} has no rows under its header, so there is nothing to score.",

@@ -1,0 +1,175 @@
+"""Finding the records in nested JSON: inside a wrapping object, under their IDs, or as replies."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from offspan.errors import excerpt, warn
+from offspan.tables.json_values import EXAMPLE, Value
+from offspan.tables.records import (
+    REPLY_KEYS,
+    Record,
+    clash,
+    flatten,
+    is_collection,
+    is_string_list,
+    text_names,
+)
+from offspan.tables.table import fold_name
+
+KEY_COLUMN = "record_key"
+"""The column that holds the key of each record, where an object has records as its values."""
+
+# An object with one of these marks a place in a text. The words that it quotes are no new text.
+_OFFSET_KEYS = frozenset({"start", "start_offset", "begin", "offset", "indices", "value", "span"})
+
+
+def find_records(
+    values: Iterable[Value], is_record: Callable[[Sequence[str]], bool], source: str
+) -> Iterator[Record]:
+    """The records in each value. A value that holds none is a record itself, so it is not lost.
+
+    Args:
+        is_record: Judges an object by the folded names of its columns that hold text.
+    """
+    finder, count = _Finder(is_record, source), 0
+    for value in values:
+        try:
+            records = finder.records(value)
+        except RecursionError:
+            problem = "the nesting is too deep. Remove what is not needed."
+            records = [Record(value.line, None, {}, problem)]
+        for record in records:
+            count += 1
+            # In a document, a record's place stands for its line.
+            yield record if record.line else record._replace(line=count)
+    if finder.skipped:
+        warn(
+            f"{source}: objects that lack the text column, and were skipped: {finder.skipped:,}. "
+            f"The first is {finder.first_skipped}."
+        )
+
+
+def text_paths(value: Any, prefix: str = "") -> Iterator[str]:
+    """The names by which the texts in a value can be asked for, with repeats."""
+    if isinstance(value, list):
+        for item in value:
+            yield from text_paths(item, prefix)
+    elif _is_keyed(value) and set.intersection(*map(set, value.values())):
+        yield from text_paths(list(value.values()))
+    elif isinstance(value, dict):
+        columns = flatten(value)
+        yield from (prefix + name for name in text_names(columns))
+        for name, inner in columns.items():
+            yield from text_paths(inner, f"{prefix}{name}.")
+
+
+class _Finder:
+    def __init__(self, is_record: Callable[[Sequence[str]], bool], source: str) -> None:
+        self._is_record = lru_cache(1024)(lambda names: is_record(list(map(fold_name, names))))
+        self._source = source
+        self._line = 0
+        self._unread: set[str] = set()
+        self.skipped = 0
+        self.first_skipped = ""
+
+    def records(self, value: Value) -> list[Record]:
+        """The records in one of the file's values."""
+        self._line, content = value.line, value.content
+        if value.problem:
+            return [self._as_it_is(content)._replace(problem=value.problem)]
+        if value.line or not isinstance(content, list):
+            return self._inside(content, "") or [self._as_it_is(content)]
+        items = [{"text": item} if isinstance(item, str) else item for item in content]
+        found = [self._inside(item, "") for item in items]
+        pairs = list(zip(items, found, strict=True))
+        if any(records and records[0].given is not item for item, records in pairs):
+            return self._gathered(items, found)
+        return [record for item, records in pairs for record in records or [self._as_it_is(item)]]
+
+    def _inside(self, value: Any, path: str, may_be_one: bool = True) -> list[Record]:
+        """The records in a value. `path` leads to it, and a user may name it before a column."""
+        if isinstance(value, list):
+            if is_string_list(value) and is_collection(path[:-1]):
+                return [Record(self._line, {"text": text}, {"text": text}) for text in value]
+            return self._gathered(value, [self._inside(item, path) for item in value])
+        if not isinstance(value, dict):
+            return []
+        if may_be_one and (records := self._with_replies(value, path)):
+            return records
+        keyed = _is_keyed(value)
+        found = [self._inside(inner, f"{path}{key}.", keyed) for key, inner in value.items()]
+        for (key, inner), records in zip(value.items(), found, strict=True):
+            if records and records[0].given is inner:
+                records[0] = records[0]._replace(columns={**records[0].columns, KEY_COLUMN: key})
+        if keyed:
+            return self._gathered(list(value.values()), found)
+        return [record for records in found for record in records]
+
+    def _with_replies(self, fields: Mapping[str, Any], path: str) -> list[Record]:
+        """An object and then its replies, if it is a record."""
+        columns = flatten(fields)
+        if not self._is_record(names := text_names(columns)):
+            if not path or not self._is_record(tuple(path + name for name in names)):
+                return []
+            columns = {path + name: value for name, value in columns.items()}
+        replies = []
+        for name in [name for name, value in columns.items() if isinstance(value, (list, dict))]:
+            inner = columns[name]
+            if name.rpartition(".")[2] in REPLY_KEYS and not is_string_list(inner):
+                if found := self._inside(_like_their_thread(fields) or inner, path):
+                    replies += found
+                    del columns[name]
+            elif inner and isinstance(inner, list) and name not in self._unread:
+                self._warn_of_texts(name, inner)
+        return [Record(self._line, fields, columns, clash(tuple(columns))), *replies]
+
+    def _warn_of_texts(self, name: str, items: list[Any]) -> None:
+        """Say once that a record has a list of further texts, which are not read."""
+        match items[0]:
+            case str() if is_collection(name):
+                fix = "To read those, put them in a file of their own."
+            case dict(first) if _OFFSET_KEYS.isdisjoint(first) and (
+                texts := [each for each in text_names(first) if self._is_record((each,))]
+            ):
+                fix = f"To read those instead, name {excerpt(f'{name}.{texts[0]}')} as the text."
+            case _:
+                return
+        self._unread.add(name)
+        warn(f"{self._source}: the texts in the list {excerpt(name)} are skipped. {fix}")
+
+    def _gathered(self, items: Sequence[Any], found: Sequence[list[Record]]) -> list[Record]:
+        """The records of some items. If there are any, the items without one are counted."""
+        records = [record for each in found for record in each]
+        lacking = [item for item, each in zip(items, found, strict=True) if item and not each]
+        if records and lacking:
+            self.first_skipped = self.first_skipped or excerpt(str(lacking[0]))
+            self.skipped += len(lacking)
+        return records
+
+    def _as_it_is(self, content: Any) -> Record:
+        if not isinstance(content, dict):
+            return Record(self._line, content, {}, f"not a JSON object. {EXAMPLE}")
+        columns = flatten(content)
+        return Record(self._line, content, columns, clash(tuple(columns)))
+
+
+def _is_keyed(value: Any) -> bool:
+    """Whether all of an object's values are objects, as when records stand under their IDs."""
+    return (
+        isinstance(value, dict)
+        and len(value) > 1
+        and all(isinstance(inner, dict) for inner in value.values())
+    )
+
+
+def _like_their_thread(fields: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The replies in a YouTube thread, shaped so that they have the thread's columns."""
+    match fields:
+        case {"snippet": {"topLevelComment": _}, "replies": {"comments": list(replies)}}:
+            return [
+                {"id": reply.get("id"), "snippet": {"topLevelComment": reply}}
+                for reply in replies
+                if isinstance(reply, dict)
+            ]
+    return []
