@@ -17,6 +17,7 @@ from offspan.corpora.columns import (
     text_columns,
     usual_columns,
 )
+from offspan.corpora.word_rows import read_word_rows
 from offspan.errors import OffspanError, excerpt, require, warn
 from offspan.tables import Table, TableFile, fold_name
 from offspan.tables.delimited import SEPARATORS
@@ -36,6 +37,8 @@ def find_comments(file: TableFile, layout: Layout, strict: bool = True) -> Comme
     Args:
         strict: Without it, a name in the layout that the file lacks gives way to the usual ones.
     """
+    if joined := read_word_rows(file, layout):
+        return joined
     if file.values:
         table = file.find(text_test(layout))
         if not table and not strict:

@@ -19,9 +19,10 @@ from offspan.corpora.headers import (
     no_comments,
 )
 from offspan.corpora.input_records import checked_row, record_rows
+from offspan.corpora.word_rows import has_word_rows, read_word_rows
 from offspan.errors import warn
 from offspan.schema import InputRow
-from offspan.tables import Table, TableFile, open_table_file
+from offspan.tables import Row, Table, TableFile, open_table_file
 from offspan.tables.contents import (
     NOT_UTF_8,
     STANDARD_INPUT,
@@ -31,7 +32,6 @@ from offspan.tables.contents import (
     read_rest,
     utf8_lines,
 )
-from offspan.tables.headings import Heading
 from offspan.tables.json_values import may_start_a_document, parse_lines, starts_json_lines
 from offspan.tables.reading import (
     BINARY_STARTS,
@@ -81,7 +81,10 @@ def _rows(path: Path | None, layout: Layout, is_pipe: bool) -> Iterator[InputRow
         first, lines = head[-1], chain(head[1:], lines)
         is_not_lines = first.startswith(_UTF_16_STARTS) or may_start_a_document(first)
         if starts_json_lines(first) or (suffix in _JSON_LINES_SUFFIXES and not is_not_lines):
-            yield from record_rows(parse_lines(lines), source, layout, strings_only=True)
+            if has_word_rows(TableFile(source, values=lambda: parse_lines([first])), layout):
+                yield from _file_rows(text_file(list(lines), source), layout, suffix)
+            else:
+                yield from record_rows(parse_lines(lines), source, layout, strings_only=True)
         elif is_pipe and not is_not_lines and not _may_start_a_table(first, arrived, layout):
             yield from _plain_rows(lines, source)
         else:
@@ -94,9 +97,11 @@ def _may_start_a_table(line: str, arrived: bytes, layout: Layout) -> bool:
     """Plain text must not wait for more lines, so a title is seen only in what has arrived."""
     if _asks_for_a_table(layout) or layout.header is False:
         return _asks_for_a_table(layout)
-    lines = list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT))
-    return any(map(may_head_a_table, delimited_file([line], "").headings(names_a_text))) or bool(
-        find_header(delimited_file(lines, STANDARD_INPUT), layout, may_be_plain=True)
+    start = delimited_file(list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT)), STANDARD_INPUT)
+    return (
+        any(map(may_head_a_table, delimited_file([line], "").headings(names_a_text)))
+        or bool(find_header(start, layout, may_be_plain=True))
+        or has_word_rows(start, layout)
     )
 
 
@@ -107,6 +112,8 @@ def _asks_for_a_table(layout: Layout) -> bool:
 def _file_rows(
     file: TableFile, layout: Layout, suffix: str, rest: Iterable[str] = ()
 ) -> Iterator[InputRow]:
+    if joined := read_word_rows(file, layout, rest):
+        return _table_rows(joined)
     if file.values:
         rows = list(record_rows(file.values(), file.source, layout, strings_only=False))
         if rows and all(row.error for row in rows) and not find_comments(file, layout):
@@ -126,7 +133,9 @@ def _file_rows(
             f"{file.source}: row {heading.row.line} is read as a header. If every line is a "
             f"comment, pass {layout.flags}header false."
         )
-    return _table_rows(heading, layout)
+    source, later = heading.grid.source, heading.rows()
+    first = Table(source, heading.columns(), list(islice(later, PREVIEW_ROWS)), heading.is_header)
+    return _table_rows(CommentTable(first, layout_for(first, layout)), later)
 
 
 def _plain_rows(lines: Iterable[str], source: str) -> Iterator[InputRow]:
@@ -145,15 +154,13 @@ def _line_row(source: str, line: int, number: int, text: str) -> InputRow:
     return checked_row(source, line, str(number), text, cells)
 
 
-def _table_rows(heading: Heading, layout: Layout) -> Iterator[InputRow]:
-    source, rows = heading.grid.source, heading.rows()
-    first = Table(source, heading.columns(), list(islice(rows, PREVIEW_ROWS)), heading.is_header)
-    table = CommentTable(first, layout_for(first, layout))
+def _table_rows(table: CommentTable, later: Iterable[Row] = ()) -> Iterator[InputRow]:
+    source, first = table.source, table.table
     text, id_column = table.text_column(), table.id_column()
     names = _distinct_names(first, text)
     if not first.rows:
         warn(f"{source} has no rows under its header.")
-    for number, row in enumerate(chain(first.rows, rows)):
+    for number, row in enumerate(chain(first.rows, later)):
         if id_column is None:
             identifier = str(number)
         elif row.problem:
