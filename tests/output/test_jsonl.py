@@ -1,17 +1,19 @@
 import io
 import json
+from decimal import Decimal
 
-import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.output.jsonl import write_results
-from offspan.schema import Result
+from offspan.output.jsonl import write_outcomes
+from offspan.schema import InputRow, Result
 
 
 def written(*texts):
     stream = io.StringIO()
-    write_results([Result("0", text, {}, {}) for text in texts], stream)
+    outcomes = [(InputRow("0", text), Result("0", text, {}, {})) for text in texts]
+    write_outcomes(outcomes, stream, "code-points")
     return stream.getvalue()
 
 
@@ -24,20 +26,32 @@ def test_scripts_and_emoji_stay_readable():
     assert "மொக்கை 👩\u200d💻" in written("மொக்கை 👩\u200d💻")
 
 
-@pytest.mark.parametrize("code", [0x1B, 0x7F, 0x85, 0x9B, 0x2028, 0x2029, 0x202E, 0x2066, 0xD83D])
-def test_characters_that_act_on_a_display_are_escaped(code):
-    line = written(f"\\{chr(code)}")
-    assert chr(code) not in line
-    assert json.loads(line)["text"] == f"\\{chr(code)}"
+def test_characters_that_act_on_a_display_are_escaped():
+    everything = "".join(map(chr, range(0x10000)))
+    unsafe = regex.findall(r"[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\p{Cs}]", everything)
+    for character in unsafe:
+        line = written(f"\\{character}").removesuffix("\n")
+        assert character not in line
+        assert json.loads(line)["text"] == f"\\{character}"
 
 
-def test_a_line_is_out_before_the_next_result_is_asked_for(tmp_path):
-    path = tmp_path / "results.jsonl"
+def kept(row, result):
+    stream = io.StringIO()
+    write_outcomes([(row, result)], stream, "code-points", keep_columns=True)
+    return json.loads(stream.getvalue())
 
-    def results():
-        yield Result("0", "first", {}, {})
-        yield Result("1", f"{len(path.read_text().splitlines())} written", {}, {})
 
-    with path.open("w") as stream:
-        write_results(results(), stream)
-    assert "1 written" in path.read_text()
+def test_kept_fields_keep_their_nesting_and_types_and_never_hide_a_result():
+    theirs = {"author": {"likes": [1, None, True]}, "ratio": Decimal("0.25"), "input_labels": 1}
+    clashing = {"id": 7, "text": "a", "labels": ["x"], "Error": "", "huge": Decimal("1e999")}
+    row = InputRow("7", "a", record=theirs | clashing)
+    assert kept(row, Result("7", "a", {"task": "ok"}, {})) == {
+        **{"id": "7", "text": "a", "labels": {"task": "ok"}, "scores": {}},
+        **theirs,
+        **{"input_id": 7, "input_input_labels": ["x"], "input_Error": "", "huge": "1E+999"},
+    }
+
+
+def test_a_broken_row_keeps_its_cells():
+    row = InputRow("7", "", {"text": "a", "column_3": "b"}, "too many cells")
+    assert kept(row, None) == {"id": "7", "error": row.error, "input_text": "a", "column_3": "b"}

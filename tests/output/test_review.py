@@ -35,10 +35,10 @@ def show():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
-        def page_of(outcomes, **options):
+        def page_of(outcomes, method=None, **options):
             path = Path("page.html").resolve()
             with path.open("w", encoding="utf-8") as stream:
-                write_review_page(outcomes, stream, TASKS, MARKUP)
+                write_review_page(outcomes, stream, TASKS, MARKUP, method)
             page, requests = browser.new_page(**options), []
             page.on("request", lambda request: requests.append(request.url))
             page.goto(path.as_uri())
@@ -68,6 +68,21 @@ def test_the_worst_come_first_and_the_filters_narrow_them(show):
     assert (shown(page), page.inner_text("#count")) == (["2"], "1 of 3 match")
     assert page.locator("img").count() == 0
     assert page.locator("article .text").nth(2).text_content() == page.inner_text("h1") == MARKUP
+
+
+@pytest.mark.parametrize(
+    ("method", "said"),
+    [
+        (None, "whole."),
+        ("token", "may rest on other words."),
+        ("lime", "relied on, as estimated by lime."),
+        (MARKUP, f"the explainer {MARKUP}."),
+    ],
+)
+def test_the_page_says_what_the_marks_of_its_method_mean(show, method, said):
+    header = show(FEW, method).inner_text("body > header")
+    assert header.strip().endswith(said)
+    assert ("relied" in header) == (method == "lime")
 
 
 def test_tasks_and_scores_differ_without_colour(show):

@@ -1,10 +1,33 @@
 """`offspan explain`: label comments, and find the words behind each label."""
 
-from offspan.cli.predicting import prediction_parser, run
+import argparse
+from functools import partial
+
+from offspan.cli.predicting import load_model, prediction_parser, result_writer, rows_of, running
+from offspan.review.labelling import label_rows
 
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
+    options = _parser().parse_intermixed_args(arguments)
+    writer = result_writer(options, with_spans=True, with_words=options.words)
+    rows = rows_of(options)
+    model = load_model(options)
+    explain = partial(
+        model.iter_explain,
+        method=options.method,
+        all_spans=options.all,
+        words=options.words,
+        decoder=options.decoder,
+        recall_weight=options.recall_weight,
+        fast=options.fast,
+    )
+    method = options.method or model.methods.default
+    with running(options, rows, writer) as on_progress:
+        label_rows(rows, explain, model.tasks, writer, method, on_progress)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = prediction_parser("explain", "Give each comment's labels, and the spans behind them.")
     spans = parser.add_argument_group("spans")
     spans.add_argument(
@@ -24,19 +47,4 @@ def main(arguments: list[str]) -> None:
     spans.add_argument("--fast", action="store_true", help="use the fast setting of ig or lime")
     spans.add_argument("--all", action="store_true", help="give spans for clean comments too")
     spans.add_argument("--words", action="store_true", help="add every word's scores")
-    options = parser.parse_intermixed_args(arguments)
-    if options.words and not (options.format or options.output):
-        options.format = "jsonl"  # highlighted text has no place for them
-    run(
-        options,
-        lambda model, comments: model.iter_explain(
-            comments,
-            options.method,
-            options.all,
-            options.words,
-            decoder=options.decoder,
-            recall_weight=options.recall_weight,
-            fast=options.fast,
-        ),
-        with_spans=True,
-    )
+    return parser

@@ -5,13 +5,14 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
-from importlib.metadata import version
 from typing import NoReturn
 
 from offspan.errors import OffspanError, first_line
-from offspan.output.terminal import messages
 
 _TRAINING_COMMANDS = {
     "fit": "train a model from a config, and extract spans as it validates",
@@ -32,13 +33,24 @@ _OTHER_COMMANDS = {
 
 
 class _Warnings(logging.Handler):
-    """Prints the library's warnings on standard error."""
+    """Prints the library's warnings on standard error. One that recurs is printed once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._print_once = lru_cache(_print_message)
 
     def emit(self, record: logging.LogRecord) -> None:
-        messages().print(f"warning: {record.getMessage()}")
+        self._print_once(f"warning: {record.getMessage()}")
 
 
-_WARNINGS = _Warnings()
+class _Version(argparse.Action):
+    """Looks the version up only when asked, since `importlib.metadata` is slow to import."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"offspan {version('offspan')}")
+        parser.exit()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -47,13 +59,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    logging.getLogger("offspan").addHandler(_WARNINGS)
+    logging.getLogger("offspan").addHandler(warnings := _Warnings())
     try:
         # Imported late, because torch takes seconds and most commands do not need it.
         if command in _TRAINING_COMMANDS:
             import_module("offspan.cli.training").main(command, list(arguments[1:]))
         else:
-            import_module(f"offspan.cli.{command}").main(list(arguments[1:]))
+            with _exiting_at_signals():
+                import_module(f"offspan.cli.{command}").main(list(arguments[1:]))
     except OffspanError as error:
         _fail(str(error))
     except KeyboardInterrupt:
@@ -66,6 +79,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
         place = f"{error.filename}: " if error.filename else ""
         cause = error.strerror or first_line(error)
         _fail(f"{place}{cause}. Check the path, its permissions and the free disk space.")
+    finally:
+        logging.getLogger("offspan").removeHandler(warnings)
+
+
+@contextmanager
+def _exiting_at_signals() -> Iterator[None]:
+    """Exit by an exception when told to stop, so that the draft of an output is removed.
+
+    A fit has its own handlers, which save a checkpoint.
+    """
+    stops = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGHUP]
+    # A signal that is already ignored or handled, as under `nohup`, stays so.
+    stops = [number for number in stops if signal.getsignal(number) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        stops = []
+    for number in stops:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in stops:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -80,10 +115,16 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=commands, metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.add_argument("--version", action="version", version=f"offspan {version('offspan')}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print offspan's version")
     return parser
 
 
+def _print_message(message: str) -> None:
+    from offspan.output.highlights import visible
+
+    print(visible(message, keep="\n\t"), file=sys.stderr)
+
+
 def _fail(message: str) -> NoReturn:
-    messages().print(f"error: {message}")
+    _print_message(f"error: {message}")
     sys.exit(1)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import yaml
-
 from offspan.corpora.columns import Column
 from offspan.errors import OffspanError, excerpt, require
 
@@ -46,6 +44,8 @@ def label_map(flag: str, given: str) -> dict[str, Any]:
 
 
 def _parse(flag: str, given: str) -> Any:
+    import yaml  # here, so that a command without such a flag starts sooner
+
     try:
         # This loader gives only strings. Others read the labels OFF and no as false, and 010 as 8.
         return yaml.load(given, yaml.BaseLoader)

@@ -29,9 +29,17 @@ class _Answer:
 
 
 def write_review_page(
-    outcomes: Iterable[Outcome], stream: TextIO, tasks: Sequence[Task], title: str
+    outcomes: Iterable[Outcome],
+    stream: TextIO,
+    tasks: Sequence[Task],
+    title: str,
+    method: str | None = None,
 ) -> None:
-    """Write the page. Of more than `MAX_COMMENTS` it shows the worst, and says so."""
+    """Write the page. Of more than `MAX_COMMENTS` it shows the worst, and says so.
+
+    Args:
+        method: The name of the method that gave the spans, if there are any.
+    """
     errors: list[str] = []
     counts: Counter[str] = Counter()
 
@@ -50,8 +58,10 @@ def write_review_page(
         highest[span.task] = max(span.score, highest.get(span.task, 0))
     notes = [
         f"{counts['read']:,} comments, of which the model flags {counts['flagged']:,}. "
-        "Marks show what it relied on. It makes mistakes, so read each comment whole."
+        "It makes mistakes, so read each comment whole."
     ]
+    if method:
+        notes.append(_meaning_of_marks(method))
     if len(worst) < counts["read"]:
         notes.append(f"This page holds the worst {len(worst):,}. CSV output has every row.")
     page = template("review.html.jinja").generate(
@@ -65,6 +75,17 @@ def write_review_page(
         script_hash=script_hash("review.js"),
     )
     stream.writelines(page)
+
+
+def _meaning_of_marks(method: str) -> str:
+    if method == "token":
+        return (
+            "Marks show the words that a separate word scorer takes for abusive. "
+            "The label may rest on other words."
+        )
+    if method in ("ig", "lime", "occlusion"):
+        return f"Marks show the words that the label relied on, as estimated by {method}."
+    return f"Marks come from the explainer {method}."
 
 
 def _severity(result: Result, tasks: Sequence[Task]) -> tuple[bool, float]:

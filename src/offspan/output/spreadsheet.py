@@ -2,12 +2,13 @@
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import TextIO
 
 from offspan.output.highlights import split_at_spans
+from offspan.output.kept_columns import name_beside
 from offspan.schema import FOUND_SPANS, Offsets, Outcome, Result, Span, Task
 from offspan.text.formulas import guard
 
@@ -43,7 +44,8 @@ def write_spreadsheet(
             found = _cells(result, tasks, offsets) if result else {"error": str(row.error)}
             waiting.write(json.dumps([dict(row.cells), found]) + "\n")
         waiting.seek(0)
-        header = [*(_renamed(name, ours, theirs) for name in theirs), *ours]
+        taken = {name.casefold() for name in ours}
+        header = [*(name_beside(name, taken, theirs) for name in theirs), *ours]
         body = (
             [*(given.get(name, "") for name in theirs), *(found.get(name, "") for name in ours)]
             for given, found in map(json.loads, waiting)
@@ -63,12 +65,3 @@ def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str,
         cells[FOUND_SPANS[offsets]] = json.dumps(triples, ensure_ascii=False)
         cells["masked_text"] = "".join(MASK if inside else piece for piece, (inside,) in pieces)
     return cells
-
-
-def _renamed(name: str, ours: Sequence[str], theirs: Mapping[str, None]) -> str:
-    """An input column's name, unless one of ours has it."""
-    if name.casefold() not in map(str.casefold, ours):
-        return name
-    while (name := f"input_{name}") in theirs:
-        pass
-    return name

@@ -35,7 +35,6 @@ def write_semeval_lines(outcomes: Iterable[Outcome], stream: TextIO, offsets: Of
     """Write SemEval-2021's `index<TAB>[offsets]`. A row with an error has no offsets."""
     for index, (_, result) in enumerate(outcomes):
         stream.write(f"{index}\t{_offset_list(result, offsets) if result else []}\n")
-        stream.flush()
 
 
 def _label_triple(result: Result) -> str:

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from offspan import load
-from offspan.cli.predicting.kernels import steady_memory
+from offspan.models.kernels import steady_memory
 from tests.support.commands import offspan
 
 pytestmark = pytest.mark.skipif(

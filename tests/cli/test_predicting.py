@@ -1,7 +1,9 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -114,6 +116,13 @@ def test_a_bad_row_keeps_its_place_and_fails_the_command(model, capsys, suffix):
     [
         (["in.jsonl", "--output=in.jsonl"], "replace the input"),
         (["in.xlsx#b", "--output=in.xlsx", "--format=csv"], "replace the input"),
+        (["in.jsonl", "--output=new/../in.jsonl"], "replace the input"),
+        (["in.jsonl", "--output=in.jsonl/out.jsonl"], "Cannot write in.jsonl/out.jsonl"),
+        (["in.jsonl", "--output=out.csv", "--words"], "--words has no effect on csv"),
+        (["in.jsonl", "--output=out.html", "--offsets=utf-16"], "--offsets has no effect"),
+        (["in.jsonl", "--highlight", "--keep_columns"], "--keep_columns has no effect"),
+        (["in.jsonl", "--highlight", "--format=csv"], "cannot go with --format csv"),
+        (["--text=a", "--text_column=b"], "--text has no columns"),
         (["in.jsonl", "--output=new.xlsx"], "cannot write"),
         (["gone.csv", "--output=out.jsonl"], "gone.csv"),
         (["in.jsonl", "--output=out.jsonl", "--threshold=2"], "between 0 and 1"),
@@ -128,6 +137,47 @@ def test_a_refused_command_changes_no_file(model, capsys, tmp_path, arguments, c
     before = contents(tmp_path)
     assert cause in refusal(capsys, "explain", model, *arguments)
     assert contents(tmp_path) == before
+
+
+def test_the_models_own_files_and_a_redirect_to_the_input_are_refused(model, capsys, monkeypatch):
+    shutil.copytree(model, "model")
+    arguments = ["label", "model", "--text=a", "--output=new/../model/offspan.json"]
+    assert "a file of model" in refusal(capsys, *arguments)
+    with write_table("in.jsonl", [["text"], ["a"]]).open("a") as redirected:
+        monkeypatch.setattr(sys, "stdout", redirected)
+        assert "replace the input" in refusal(capsys, "label", "model", "in.jsonl")
+
+
+def test_kept_columns_pass_through_and_the_output_can_be_scored(model, capsys):
+    write_table("in.csv", [("comment", "label", "likes"), (CLEAN, "NOT", 3), (ABUSIVE, "OFF", 4)])
+    offspan("label", model, "in.csv", "--keep_columns", "--output=out.jsonl")
+    first = json.loads(Path("out.jsonl").read_text().splitlines()[0])
+    assert list(first) == ["id", "text", "labels", "scores", "comment", "label", "likes"]
+    write_table("flipped.csv", [("comment", "label"), (CLEAN, "OFF"), (ABUSIVE, "NOT")])
+    offspan("label", model, "flipped.csv", "--keep_columns", "--output=out.jsonl")
+    assert results(capsys, "score", "in.csv", "out.jsonl", "--json")[0]["macro_f1"] == 1
+
+
+def test_a_warning_of_every_batch_is_printed_once(model, capsys):
+    offspan("explain", model, "--text", CLEAN, "--method=occlusion", "--fast")
+    assert capsys.readouterr().err.count("warning: ") == 1
+
+
+@pytest.mark.slow
+def test_sigterm_leaves_no_draft_and_keeps_the_old_output(model, tmp_path):
+    (output := tmp_path / "out.jsonl").write_text("old")
+    command = [sys.executable, ROOT / "train.py", "label", model, "--output", output]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
+        try:
+            process.stdin.write(b'{"text": "bro zork"}\n')
+            while not any(draft.stat().st_size for draft in tmp_path.glob(".*")):
+                assert process.poll() is None
+                time.sleep(0.05)
+            process.terminate()
+            assert process.wait(TIME_LIMIT) == 128 + signal.SIGTERM
+        finally:
+            process.kill()
+    assert contents(tmp_path) == {output: b"old"}
 
 
 @pytest.mark.slow

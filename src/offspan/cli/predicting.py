@@ -1,0 +1,174 @@
+"""What `label` and `explain` share: their flags, and the objects that those describe."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import offspan
+from offspan.cli import table_options
+from offspan.corpora.columns import Layout
+from offspan.corpora.inputs import given_texts, read_input
+from offspan.errors import require
+from offspan.output.files import check_output
+from offspan.output.progress import comment_progress
+from offspan.output.results import FORMATS, ResultWriter
+from offspan.schema import InputRow, Offsets
+from offspan.tables.reading import workbook_of
+
+if TYPE_CHECKING:
+    from offspan.predictor import Predictor
+
+
+def prediction_parser(command: str, description: str) -> argparse.ArgumentParser:
+    """A parser with the model, input and output arguments."""
+    parser = argparse.ArgumentParser(prog=f"offspan {command}", description=description)
+    parser.add_argument(
+        "model", metavar="MODEL", help="a run's model/ folder, or a Hugging Face classifier"
+    )
+    parser.add_argument(
+        "input",
+        nargs="?",
+        metavar="INPUT",
+        help="CSV, TSV, JSON Lines, XLSX, Parquet, or a comment on each line; - for standard input",
+    )
+    parser.add_argument("--text", action="append", help="a comment; may be repeated")
+    _add_output_options(parser.add_argument_group("output"))
+    _add_model_options(parser.add_argument_group("model"))
+    table_options.add_column_options(parser, "reading INPUT")
+    return parser
+
+
+def result_writer(
+    options: argparse.Namespace, with_spans: bool = False, with_words: bool = False
+) -> ResultWriter:
+    """The output that the flags ask for, unless it would destroy the input or the model."""
+    require(
+        not options.highlight or options.format in (None, "text"),
+        f"--highlight is --format text, so it cannot go with --format {options.format}.",
+    )
+    source = _source(options)
+    reads: list[Path | int] = [Path(options.model).expanduser()]
+    output: Path | int | None = options.output
+    # A program that calls `main` may have replaced the standard streams with objects in memory.
+    with suppress(OSError, ValueError):
+        if not options.text:
+            reads.append(workbook_of(source)[0] if source else sys.stdin.fileno())
+    with suppress(OSError, ValueError):
+        output = output or sys.stdout.fileno()
+    if output is not None:
+        check_output(output, reads)
+    return ResultWriter(
+        options.output,
+        "text" if options.highlight else options.format,
+        options.offsets,
+        with_spans,
+        with_words,
+        options.keep_columns,
+        title=f"Comments in {source.name}" if source else "Comments",
+    )
+
+
+def rows_of(options: argparse.Namespace) -> Iterable[InputRow]:
+    """The comments of `--text`, of INPUT or of standard input."""
+    layout = table_options.layout_of(options)
+    if options.text:
+        require(not options.input, "Give an INPUT file or --text, not both.")
+        require(
+            layout == Layout() and not options.keep_columns,
+            "--text has no columns and no header. Leave out the flags for those, or give a file.",
+        )
+        return given_texts(options.text)
+    require(
+        bool(options.input) or not sys.stdin.isatty(),
+        "There is nothing to read. Give an INPUT file or --text.",
+    )
+    return read_input(_source(options), layout)
+
+
+def load_model(options: argparse.Namespace) -> "Predictor":
+    """The model. This can take seconds, so check the other flags first."""
+    clean = options.clean_labels
+    return offspan.load(
+        options.model,
+        options.device,
+        options.threshold,
+        options.allow,
+        None if clean is None else table_options.names("--clean_labels", clean),
+        options.precision,
+        options.sigmoid,
+    )
+
+
+@contextmanager
+def running(
+    options: argparse.Namespace, rows: Iterable[InputRow], writer: ResultWriter
+) -> Iterator[Callable[[int], None]]:
+    """Set this process up for a loaded model, and yield what moves the progress bar."""
+    with ExitStack() as stack:
+        if "torch" in sys.modules:  # Only a model that needs torch has imported it.
+            from offspan.models.kernels import steady_memory
+
+            stack.enter_context(steady_memory(options.precision))
+        total = len(rows) if isinstance(rows, Sized) else None
+        shown = not (options.text or writer.goes_to_a_terminal())
+        yield stack.enter_context(comment_progress(total, shown))
+
+
+def _source(options: argparse.Namespace) -> Path | None:
+    return None if options.input in (None, "-") else Path(options.input)
+
+
+def _add_output_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--output", type=Path, metavar="FILE", help="write here, in the format of its suffix"
+    )
+    group.add_argument(
+        "--format", choices=FORMATS, help="by default text on a terminal, and jsonl elsewhere"
+    )
+    group.add_argument("--highlight", action="store_true", help="as --format text")
+    group.add_argument(
+        "--keep_columns",
+        "--keep-columns",
+        action="store_true",
+        help="repeat the input's other fields in JSON Lines, as CSV does",
+    )
+    group.add_argument(
+        "--offsets",
+        choices=get_args(Offsets),
+        default="code-points",
+        help="what offsets count; JavaScript and Java need utf-16",
+    )
+
+
+def _add_model_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--threshold", type=float, metavar="P", help="flag at this probability, for every task"
+    )
+    group.add_argument("--device", help="cpu, cuda, cuda:1 or mps; by default a GPU if any")
+    group.add_argument(
+        "--precision",
+        choices=("float32", "bfloat16", "auto"),
+        default="float32",
+        help="auto is bfloat16 where the hardware has it",
+    )
+    group.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="CLASS_OR_PACKAGE",
+        help="let the model import its own parts from here; may be repeated",
+    )
+    group.add_argument(
+        "--clean_labels",
+        "--clean-labels",
+        metavar="'[ok, spam]'",
+        help="which labels of a Hugging Face classifier are clean",
+    )
+    group.add_argument(
+        "--sigmoid",
+        action="store_true",
+        help="read each output of a Hugging Face classifier as a yes-or-no task",
+    )
