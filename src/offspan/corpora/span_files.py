@@ -13,4 +13,6 @@ from offspan.tables import open_table_file
 def read_span_file(path: Path, task: str = "offensive") -> list[Comment]:
     """The comments of a span file, with their spans as given and no label."""
     table = read_comment_table(open_table_file(path), Layout())
-    return list(AnnotationReader(LabelRules()).spans([table], task)[0].comments)
+    # As with predictions, each row stands for itself, and a repeated text needs no warning.
+    (file,) = AnnotationReader(LabelRules()).spans([table], task, predicted=True)
+    return list(file.comments)

@@ -40,7 +40,7 @@ def test_an_empty_list_is_clean_only_where_the_column_is_split():
     assert labels_of(table("", "ok", "insult#threat"))["comment 0"] == {}
 
 
-@pytest.mark.parametrize("label", ["hate, targeted", "C#", "(OAG,GEN,NCOM)", "a/b"])
+@pytest.mark.parametrize("label", ["hate, targeted", "C#", "class#1", "(OAG,GEN,NCOM)", "a/b"])
 def test_a_label_whose_name_has_a_separator_stays_whole(label):
     assert set(trained_on(table("ok", "hate", label)).tasks[0].labels) == {"ok", "hate", label}
 

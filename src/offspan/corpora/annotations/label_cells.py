@@ -72,7 +72,9 @@ def read_label_cells(
     def refusal(label: str, problem: str) -> RowError:
         row = next(n for n, cell in enumerate(cells) if label in map(renamed.get, parts[cell]))
         place = table.table.rows[row].line
-        return RowError(table.source, place, f"the label {excerpt(label)} of {task} {problem}")
+        return RowError(
+            table.source, place, f"the label {excerpt(label)} in column {excerpt(task)} {problem}"
+        )
 
     fractions = {x: n for x, n in numbers.items() if is_numeric and n is not None and n % 1}
     if cutoff is not None:
@@ -121,8 +123,11 @@ def _parts(cells: Collection[str], renamed: Collection[str]) -> dict[str, list[s
         pieces = {c: c.split(separator) for c in plain if separator in c}
         pieces = {cell: each for cell, each in pieces.items() if all(map(str.strip, each))}
         # A label's own name may have a comma, so some cell must join labels that also stand alone.
-        if separator == _DOCCANO_SEPARATOR or any(
-            keys.issuperset(map(label_key, each)) for each in pieces.values()
+        # With doccano's separator that is needed only for numbers, as in `class#1`.
+        if any(
+            keys.issuperset(map(label_key, each))
+            or (separator == _DOCCANO_SEPARATOR and not any(map(str.isdigit, each)))
+            for each in pieces.values()
         ):
             lists = pieces | lists
     return {cell: lists.get(cell, [cell]) for cell in cells}

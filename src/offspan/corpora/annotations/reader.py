@@ -36,6 +36,7 @@ class Annotations:
         columns: The places of the columns that the labels or spans come from.
         comments: The comments in order, also those with no text or no answer. Several annotators'
             rows give one comment, which belongs to the first file that has it.
+        row_count: How many rows the file has.
         rows: The place of each comment's first row among the file's rows.
         lines: The line on which each of those rows starts.
     """
@@ -43,6 +44,7 @@ class Annotations:
     table: CommentTable
     columns: Sequence[int]
     comments: Sequence[Comment]
+    row_count: int
     rows: Sequence[int]
     lines: Sequence[int]
 
@@ -88,18 +90,18 @@ class AnnotationReader:
             model_tasks: The tasks of the predictions that these labels will be compared with.
             task: Read only this task. If the first file has one label column, this names it.
         """
-        are_first, tally = not self._columns.names, Tally()
+        are_first, tally = not self._columns.schemes, Tally()
         files, columns = [answer_rows(table, predicted) for table in tables], []
         for file in files:
             columns.append(self._columns.read(file.table, predicted, task))
-            for column in columns[-1] if are_first else ():
-                self._columns.learn(column, model_tasks)
+            if are_first:
+                self._columns.learn(columns[-1], model_tasks)
         answers = []
         for file, found in zip(files, columns, strict=True):
             answers.append(list(self._columns.labels(file.table, found, tally, predicted)))
             for column in () if predicted else found:
-                for notice in self._columns.notices(column):
-                    warn(f"{file.table.source}: {notice}")
+                for warning in column.scheme.warnings(column.cells):
+                    warn(f"{file.table.source}: {warning}")
         # A corrected file of mistakes is not one more annotator. It has the last word.
         files = [
             replace(file, ground_truths=range(len(file.origins)))
@@ -143,7 +145,7 @@ class AnnotationReader:
     def finish(self, tasks: Sequence[Task] = ()) -> None:
         """Check the rules against all that was read, so that none is ignored in silence."""
         rules, flags = self._rules, self._rules.flags
-        if self._columns.names:
+        if self._columns.schemes:
             rules.check_names(self._columns.with_columns(tasks))
         seen = set(map(label_key, self._span_types))
         if absent := [name for name in rules.span_types or () if label_key(name) not in seen]:
@@ -211,7 +213,7 @@ def _annotations(
         for origin, (row, answer) in zip(rows, answers.items(), strict=True)
     ]
     lines = [file.table.table.rows[row].line for row in answers]
-    return Annotations(file.table, columns, comments, rows, lines)
+    return Annotations(file.table, columns, comments, len(file.ids), rows, lines)
 
 
 def _with_spans(identifier: str, text: str, spans: Mapping[str, tuple[Span, ...]]) -> Comment:

@@ -1,11 +1,10 @@
 """Telling a user how their files were understood."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from offspan.corpora.annotations import Annotations
-from offspan.corpora.columns import CommentTable
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
 
@@ -23,7 +22,7 @@ class ReadingReport:
 
     def usable(self, file: Annotations, content: Literal["labels", "spans"]) -> list[Comment]:
         """A file's comments that have a text and an answer. Says what was read and left out."""
-        self._columns(file.table, content, file.columns)
+        self._columns(file, content)
         comments, left_out = [], defaultdict[str, list[int]](list)
         for comment, line in zip(file.comments, file.lines, strict=True):
             if not comment.text.strip():
@@ -56,7 +55,9 @@ class ReadingReport:
         for label, name in names.items():
             self.add(f"{f'  {name}':{width}}{''.join(f'{count[label]:10,}' for count in counts)}")
 
-    def _columns(self, table: CommentTable, content: str, columns: Iterable[int]) -> None:
+    def _columns(self, file: Annotations, content: str) -> None:
+        table = file.table
+
         def name(column: int) -> str:
             given = table.table.names[column]
             return repr(given) if table.table.has_header else f"column {given}"
@@ -64,7 +65,7 @@ class ReadingReport:
         identifier = table.id_column()
         parts = [
             f"text in {name(table.text_column())}",
-            f"{content} in {listing(map(name, columns))}",
+            f"{content} in {listing(map(name, file.columns))}",
         ]
         parts += [] if identifier is None else [f"id in {name(identifier)}"]
-        self.add(f"{table.source}: {len(table.table.rows):,} rows; {'; '.join(parts)}.")
+        self.add(f"{table.source}: {file.row_count:,} rows; {'; '.join(parts)}.")

@@ -140,7 +140,8 @@ def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: Read
         require(len(labels) > 1, f"{source}: {task.name} has only the label {only}. {fix}")
     require(
         bool(labelled["val"]),
-        f"{source} has too few comments to hold any out. Add more, or pass {FLAGS}val_file.",
+        f"{source} has too few comments to hold any out: {len(labelled['train'])}. "
+        f"Add more, or pass {FLAGS}val_file.",
     )
     for task in tasks:
         given = [comment.labels.get(task.name) for comment in labelled["val"]]
