@@ -8,12 +8,14 @@ from offspan.schema import Comment, Result
 
 if TYPE_CHECKING:
     from offspan.predictor import load
+    from offspan.review.calibrating import calibrate
     from offspan.review.scores import score
 
-__all__ = ["Comment", "OffspanError", "Result", "load", "score"]
+__all__ = ["Comment", "OffspanError", "Result", "calibrate", "load", "score"]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
 _MODULE_OF = {
+    "calibrate": "offspan.review.calibrating",
     "load": "offspan.predictor",
     "score": "offspan.review.scores",
 }

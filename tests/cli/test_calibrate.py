@@ -1,11 +1,14 @@
 import json
+from itertools import starmap
 from pathlib import Path
 
 import pytest
 
-from offspan import load
+from offspan import Comment, calibrate, load
 from offspan.errors import OffspanError
+from offspan.schema import Span
 from tests.support.commands import contents, offspan, refusal
+from tests.support.tables import read_csv
 from tests.support.toy import write_span_file
 
 TEXT = "nalla paatu romba indha zork scene vera level hero climax"
@@ -105,3 +108,21 @@ def test_a_damaged_decoder_is_refused_on_loading(capsys, model):
     settings.write_text(settings.read_text().replace('"rank"', '"rink"'))
     with pytest.raises(OffspanError, match="damaged"):
         load("new")
+
+
+def test_comments_in_memory_give_what_the_command_gives(capsys, model):
+    write_span_file(SPANS, 80, extra_words=1)
+    report, _ = calibrated(capsys, model)
+    comments = [
+        Comment(
+            str(n), row["text"], spans={"offensive": tuple(starmap(Span, json.loads(row["spans"])))}
+        )
+        for n, row in enumerate(read_csv(SPANS))
+    ]
+    original = load(model)
+    new = calibrate(original, comments)
+    assert new.report == report
+    assert new.explain(TEXT) == load("new").explain(TEXT) != original.explain(TEXT)
+    assert report["mark_nothing"]["char_f1"] == 0
+    with pytest.raises(OffspanError, match="text_colum"):
+        calibrate(original, comments, text_colum="text")

@@ -1,12 +1,23 @@
 """The flags that say how to read a user's table."""
 
 import argparse
+from collections.abc import Callable
+from typing import cast
 
 from offspan.corpora.columns import Layout
 from offspan.corpora.labels import LabelRules
 from offspan.corpora.option_values import clean_labels, columns, label_map
 from offspan.corpora.option_values import column as column
 from offspan.corpora.option_values import names as names
+from offspan.review.arguments import ReadingArguments, layout_and_rules
+
+_PARSERS: dict[str, Callable[[str, str], object]] = {
+    "header": lambda flag, given: given == "true",
+    "label_columns": columns,
+    "clean_labels": clean_labels,
+    "label_map": label_map,
+    "span_types": names,
+}
 
 
 def add_column_options(parser: argparse.ArgumentParser, title: str) -> argparse._ArgumentGroup:
@@ -49,26 +60,20 @@ def add_span_options(group: argparse._ArgumentGroup) -> None:
     )
 
 
+def reading_arguments(options: argparse.Namespace) -> ReadingArguments:
+    """The flags that were given, as the keyword arguments of the library's functions."""
+    given = {name: getattr(options, name, None) for name in ReadingArguments.__annotations__}
+    for name, parse in _PARSERS.items():
+        if (text := given[name]) is not None:
+            given[name] = parse(f"--{name}", text)
+    return cast(ReadingArguments, given)
+
+
 def layout_of(options: argparse.Namespace) -> Layout:
     """The layout that the flags describe."""
-    labels = getattr(options, "label_columns", None)
-    return Layout(
-        text=options.text_column,
-        labels=labels and tuple(columns("--label_columns", labels)),
-        id=options.id_column,
-        spans=getattr(options, "span_column", None),
-        header=options.header and options.header == "true",
-    )
+    return layout_and_rules(reading_arguments(options))[0]
 
 
 def rules_of(options: argparse.Namespace) -> LabelRules:
     """The label rules that the flags describe."""
-    clean, renames = getattr(options, "clean_labels", None), getattr(options, "label_map", None)
-    types = options.span_types
-    return LabelRules(
-        renames=label_map("--label_map", renames) if renames else {},
-        clean=None if clean is None else clean_labels("--clean_labels", clean),
-        span_types=None if types is None else names("--span_types", types),
-        cutoff=options.label_cutoff,
-        annotators=options.annotators,
-    )
+    return layout_and_rules(reading_arguments(options))[1]

@@ -9,7 +9,7 @@ from offspan.explain.learned_decoder import LearnedDecoder, MarkedWords, fit_dec
 from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, Decoder, WordScores
 from offspan.explain.readings import Reading
-from offspan.schema import Span, Task
+from offspan.schema import Result, Span, Task
 from offspan.text.fingerprints import lot
 from offspan.text.offsets import clip_spans, words_to_learn
 from offspan.text.passages import Passage
@@ -19,7 +19,7 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Calibration:
-    """A decoder that was fitted on all the comments, and two sets of spans for each of them.
+    """A decoder that was fitted on all the comments, and two results for each of them.
 
     Attributes:
         before: By the method's own decoder.
@@ -27,8 +27,8 @@ class Calibration:
     """
 
     decoder: LearnedDecoder
-    before: list[tuple[Span, ...]]
-    after: list[tuple[Span, ...]]
+    before: list[Result]
+    after: list[Result]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _KnownScores:
         return [self.by_passage[passage] for passage in passages]
 
 
-def calibrate(
+def cross_validate(
     classifier: Backend, method: Method, task: Task, readings: Iterable[Reading], all_spans: bool
 ) -> Calibration:
     """Fit a decoder for the method's scores to the comments' gold spans of one task.
@@ -68,10 +68,11 @@ def calibrate(
             [MarkedWords(p.words, known[p], words_to_learn(p.words, gold)) for p in passages]
         )
 
-    def spans(decoder: Decoder, reading: Reading) -> tuple[Span, ...]:
+    def result(decoder: Decoder, reading: Reading) -> Result:
         remembered = Method(_KnownScores(known), decoder)
-        wanted = all_spans and bool(gold_of(reading))
-        return explain(classifier, remembered, reading, all_spans=wanted).result.spans_of(task.name)
+        marked = bool(gold_of(reading))
+        wanted = all_spans and marked
+        return explain(classifier, remembered, reading, all_spans=wanted, words=marked).result
 
     def fit(rows: Iterable[int]) -> LearnedDecoder:
         chosen = [example for row in rows for example in examples[row]]
@@ -84,9 +85,9 @@ def calibrate(
 
     # Folds are drawn by the text, so that the order of a file changes nothing.
     order = sorted(range(len(own)), key=lambda row: lot(own[row].comment.text, "fold"))
-    after: dict[int, tuple[Span, ...]] = {}
+    after: dict[int, Result] = {}
     for fold in range(FOLDS):
         decoder = fit(row for place, row in enumerate(order) if place % FOLDS != fold)
-        after |= {row: spans(decoder, own[row]) for row in order[fold::FOLDS]}
-    before = [spans(method.decoder_for(task), reading) for reading in own]
+        after |= {row: result(decoder, own[row]) for row in order[fold::FOLDS]}
+    before = [result(method.decoder_for(task), reading) for reading in own]
     return Calibration(fit(order), before, [after[row] for row in range(len(own))])

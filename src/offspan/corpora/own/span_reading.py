@@ -1,8 +1,7 @@
 """Reading a user's files of spans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from offspan.corpora.annotations import AnnotationReader, Annotations
 from offspan.corpora.columns import Layout
@@ -12,30 +11,32 @@ from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.reading_report import ReadingReport
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
-from offspan.tables import RowError, fold_name, open_table_file
+from offspan.tables import RowError, TableFile, fold_name
 
 MAX_OVERSHOOT = 5
 """Published corpora have spans that end a few characters past the text."""
 
 
-def span_task(tasks: Sequence[Task], given: str | None) -> Task:
+def span_task(tasks: Sequence[Task], given: str | None, flag: str = f"{FLAGS}span_task") -> Task:
     """The task that the span files are about."""
     markable = [task for task in tasks if task.clean]
     require(
         bool(markable),
-        f"Spans need a task with a clean label. Name one with {FLAGS}clean_labels.",
+        f"Spans need a task with a clean label. Name one with {FLAGS}clean_labels in training.",
     )
-    chosen = [task for task in markable if given is None or fold_name(given) == task.name]
+    chosen = [
+        task for task in markable if given is None or fold_name(str(given)) == fold_name(task.name)
+    ]
     require(
         len(chosen) == 1,
-        f"Say which task the spans belong to with {FLAGS}span_task: "
+        f"Say which task the spans belong to with {flag}: "
         f"{listing(task.name for task in markable)}.",
     )
     return chosen[0]
 
 
 def read_spans(
-    paths: Sequence[Path],
+    sources: Iterable[TableFile],
     task: Task,
     files: OwnFiles,
     reader: AnnotationReader,
@@ -44,7 +45,7 @@ def read_spans(
     """The annotated comments of span files that belong together. Those without a span are clean."""
     # The text and id flags describe the label files, where there are any.
     strict = not files.labels
-    tables = [read_comment_table(open_table_file(path), files.layout, strict) for path in paths]
+    tables = [read_comment_table(source, files.layout, strict) for source in sources]
     comments = []
     for file in reader.spans(tables, task.name):
         _check_ends(file, task.name)
@@ -61,11 +62,11 @@ def read_spans(
 
 
 def read_span_comments(
-    path: Path, task: Task, layout: Layout, rules: LabelRules
+    source: TableFile, task: Task, layout: Layout, rules: LabelRules
 ) -> tuple[list[Comment], list[str]]:
     """One span file's comments, read as for training, and the lines that say how."""
     reader, report = AnnotationReader(rules), ReadingReport()
-    comments = read_spans([path], task, OwnFiles(layout=layout), reader, report)
+    comments = read_spans([source], task, OwnFiles(layout=layout), reader, report)
     reader.finish()
     return comments, report.lines
 

@@ -13,6 +13,7 @@ from offspan.corpora.splits import Splits, without
 from offspan.corpora.tamil import OFFENSIVE
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Comment, Task
+from offspan.tables import open_table_file
 from offspan.text.fingerprints import fingerprint, lot
 
 Parts = dict[str, list[Comment]]
@@ -69,7 +70,7 @@ def _annotated(
         return {split: [] for split in _NAMES}
     task = span_task(tasks, files.span_task)
     given = {
-        split: read_spans(paths, task, files, reader, report)
+        split: read_spans(map(open_table_file, paths), task, files, reader, report)
         for split, paths in files.spans.items()
     }
     parts = _divide(_join(given.pop("train", []), report), given, files)
