@@ -159,6 +159,12 @@ def test_a_flag_names_the_task_of_a_headerless_gold_file(score, predictions):
     assert score("7,OFF\n8,NOT\n", predictions, *flags)["micro_f1/a"] == 1
 
 
+def test_a_headerless_gold_file_asks_for_its_task(score):
+    predictions = "id,predicted_a,predicted_b\n7,OFF,NOT\n"
+    with pytest.raises(OffspanError, match="Pass --task with one of: a, b"):
+        score("7,OFF\n", predictions, "--header=false", "--label_columns=2")
+
+
 def test_comma_is_joined_by_id_although_its_ids_repeat(score):
     shuffled = "ID\tLabels\nb\t(OAG,NGEN,NCOM)\na\t(NAG,NGEN,NCOM)\n"
     assert score(COMMA_GOLD, shuffled, "--join=id") == score(COMMA_GOLD, SUBMISSION)

@@ -139,7 +139,7 @@ def test_a_join_refuses_ids_that_do_not_pair(gold, results, message):
         ({"results": RESULTS[::-1]}, "the text differs.*join id"),
         ({"other": 3}, "other is of type int"),
         ({"resamples": "many"}, "resamples must be from"),
-        ({"join": "text"}, "Use position or id"),
+        ({"join": "text"}, "Choose from position, id"),
         ({"by": ["language"]}, "by must be a column"),
         ({"by": "language"}, "no column is named 'language'"),
         ({"task": "spam"}, "results has no task spam. Its tasks are: abuse"),

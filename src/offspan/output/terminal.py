@@ -45,7 +45,9 @@ def print_scores(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(overflow="fold")
     for system in columns:
-        table.add_column(system, justify="right", overflow="fold", min_width=len("-0.000"))
+        # Among many columns, the headings wrap so that the names of the rows need not.
+        heading = system.replace(" ", "\n") if len(columns) > 4 else system
+        table.add_column(heading, justify="right", overflow="fold", min_width=len("-0.000"))
     for row in score_rows(columns, rows):
         table.add_row(*row)
     console = _LiteralConsole()

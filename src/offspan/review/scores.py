@@ -12,7 +12,7 @@ from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.model_outputs import check_task, flagged_rows, word_scores
 from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.scored.spans import pair_spans, wants_spans
-from offspan.errors import listing, require, warn
+from offspan.errors import listing, require, require_one_of, warn
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS, RESAMPLES
@@ -45,7 +45,7 @@ class ScoreOptions:
         check_type("by", self.by, str | int | None, "a column's name or number")
         check_type("task", self.task, str | None, "a task's name")
         require(self.task is None or bool(self.task.strip()), "--task is empty. Name a task.")
-        require(self.join in ("position", "id"), f"join is {self.join!r}. Use position or id.")
+        require_one_of("join", self.join, ("position", "id"))
         require(
             isinstance(self.resamples, int) and 0 <= self.resamples <= _MOST_RESAMPLES,
             f"--resamples must be from 1 to {_MOST_RESAMPLES:,}, or 0 for no intervals.",
@@ -130,8 +130,7 @@ def score_predictions(
 
 def _read_predictions(file: TableFile, gold: CommentTable, options: ScoreOptions) -> CommentTable:
     predictions = read_scored_file(file, Layout(), gold)
-    if options.task:
-        check_task(predictions, options.task)
+    check_task(gold, predictions, options.task)
     if options.join == "id":
         # ComMA's own files repeat some IDs, and so does a file with a row for each annotator.
         return joined_by_id(gold, predictions, is_comma(gold) or bool(options.rules.annotators))

@@ -20,7 +20,10 @@ def merge_spans(spans: Iterable[Span]) -> tuple[Span, ...]:
 
 def spans_from_offsets(offsets: Iterable[int]) -> tuple[Span, ...]:
     """Join character offsets, in any order, into spans."""
-    return merge_spans(Span(offset, offset + 1) for offset in offsets)
+    covered = set(offsets)
+    starts = sorted(offset for offset in covered if offset - 1 not in covered)
+    ends = sorted(offset + 1 for offset in covered if offset + 1 not in covered)
+    return tuple(map(Span, starts, ends))
 
 
 def offsets_of(spans: Iterable[Span]) -> set[int]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules
+from offspan.corpora.scored.spans import wants_spans
 from offspan.errors import listing, require
 from offspan.tables import RowError, fold_name
 from offspan.tables.records import LABEL_PREFIX
@@ -15,13 +16,20 @@ from offspan.text.offsets import from_utf16
 from offspan.text.words import Word
 
 
-def check_task(results: CommentTable, task: str) -> None:
-    """Refuse a task that the model which wrote these results does not have."""
+def check_task(gold: CommentTable, results: CommentTable, task: str | None) -> None:
+    """Refuse a task that the model does not have, and ask for one where the gold names none."""
     tasks = _label_columns(results)
-    require(
-        not tasks or fold_name(task) in tasks,
-        f"{results.source} has no task {task}. Its tasks are: {listing(tasks)}.",
-    )
+    if task:
+        require(
+            not tasks or fold_name(task) in tasks,
+            f"{results.source} has no task {task}. Its tasks are: {listing(tasks)}.",
+        )
+    elif len(tasks) > 1 and not gold.table.has_header and not wants_spans(gold, results):
+        require(
+            not tasks.keys().isdisjoint(gold.label_columns()),
+            f"{gold.source} has no header, so it is not clear which task its labels belong to. "
+            f"Pass --task with one of: {listing(tasks)}.",
+        )
 
 
 def flagged_rows(results: CommentTable, rules: LabelRules, task: str | None) -> set[int] | None:
@@ -65,6 +73,7 @@ def word_scores(
 
 
 def _label_columns(results: CommentTable) -> dict[str, int]:
+    """The column of the model's labels for each task. There are none unless offspan wrote them."""
     # CSV output keeps the input's columns, so a `labels.` column there may hold gold labels.
     header = results.table.header
     prefix = (
