@@ -64,11 +64,13 @@ class Bootstrap:
         if not len(table) or resamples < 1:
             raise ValueError("An interval needs at least one comment and one resample.")
         # Comments with the same outcome are scored once, with a weight. Labels have few outcomes.
-        kinds, kind_of = np.unique(table, axis=0, return_inverse=True)
-        parts = dict(zip(outcomes, np.hsplit(kinds, len(outcomes)), strict=True))
+        # Rows are compared as bytes, which is many times faster than with `axis=0`.
+        rows = np.ascontiguousarray(table).view(f"V{table[0].nbytes}").ravel()
+        _, firsts, kind_of = np.unique(rows, return_index=True, return_inverse=True)
+        parts = {system: each[firsts] for system, each in outcomes.items()}
         self._outcomes, self._columns = outcomes, columns
         self._scores: dict[str, dict[str, Floats]] = {system: {} for system in outcomes}
-        for place, counts in _resampled_counts(kind_of.ravel(), len(kinds), resamples):
+        for place, counts in _resampled_counts(kind_of, len(firsts), resamples):
             for system, scores in self._scores.items():
                 for measure, values in score(parts[system], counts).items():
                     if measure not in scores:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from statistics import fmean
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ SPAN_MEASURES: tuple[str, ...] = (
 )
 
 Measures = dict[str, float]
+
+_START = attrgetter("start")
 
 
 class CharacterCounts(NamedTuple):
@@ -146,8 +148,8 @@ def covered_length(spans: Sequence[Span], limit: float = math.inf) -> int:
     """How many offsets from 0 up to the limit lie in some span."""
     # This adds up ranges, not sets of offsets, so a stray offset in the billions costs nothing.
     length = reached = 0
-    for start, end in sorted([(span.start, span.end) for span in spans]):
-        start, end = max(start, reached), end if end <= limit else int(limit)
+    for span in sorted(spans, key=_START) if len(spans) > 1 else spans:
+        start, end = max(span.start, reached), span.end if span.end <= limit else int(limit)
         if start < end:
             length, reached = length + end - start, end
     return length
