@@ -58,6 +58,12 @@ def test_the_gold_may_be_a_data_frame(library):
     assert (scores["micro_f1"], scores["by"]["1"]["recall/label/OFF"]) == (0.5, 0.5)
 
 
+def test_groups_may_come_from_a_nested_field_of_either_side():
+    gold = [row | {"meta": {"half": n // 2}} for n, row in enumerate(ROWS)]
+    assert offspan.score(gold, LABELS, by="meta.half")["by"]["1"]["micro_f1"] == 0
+    assert list(offspan.score(ROWS, LABELS, by="labels.abuse")["by"]) == ["NOT", "OFF"]
+
+
 def test_gold_with_labels_and_spans_is_scored_on_what_the_results_have():
     assert offspan.score(GOLD, LABELS)["macro_f1/abuse"] == 0.5
     assert offspan.score(GOLD, RESULTS, label_columns="abuse")["macro_f1/abuse"] == 0.5

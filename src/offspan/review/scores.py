@@ -1,7 +1,7 @@
 """Scoring predictions against gold labels or spans: `offspan.score` and `offspan score`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Unpack
 
 from offspan.corpora.columns import Column, CommentTable, Layout
@@ -26,6 +26,7 @@ from offspan.scoring.reports import (
 )
 from offspan.scoring.spans import SpanPair
 from offspan.tables import TableFile, fold_name
+from offspan.tables.records import with_path
 
 _MOST_RESAMPLES = 1_000_000
 
@@ -199,8 +200,10 @@ def _groups(
     gold: CommentTable, predictions: CommentTable, by: Column, rows: Iterable[int]
 ) -> dict[str, list[int]]:
     """The rows under each value of a column, whatever its case and spacing."""
-    only_predicted = isinstance(by, str) and predictions.table.has(by) and not gold.table.has(by)
-    table = predictions if only_predicted else gold
+    table = gold
+    if isinstance(by, str):
+        sides = (replace(side, table=with_path(side.table, by)) for side in (gold, predictions))
+        table = next((side for side in sides if side.table.has(by)), gold)
     cells = table.cells(table.index(by))
     groups: dict[str, list[int]] = {}
     for row in rows:
