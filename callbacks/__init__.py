@@ -9,6 +9,7 @@ from .guards import FiniteLoss, PromptTermination, Stopped
 from .mistakes import Mistakes
 from .model_export import ModelExport
 from .progress import Progress
+from .resume_check import ResumeCheck
 from .run_report import RunReport
 from .save_config import SaveConfig
 from .span_extraction import SpanExtraction
@@ -26,6 +27,7 @@ __all__ = [
     "ModelExport",
     "Progress",
     "PromptTermination",
+    "ResumeCheck",
     "RunFolder",
     "RunReport",
     "SaveConfig",

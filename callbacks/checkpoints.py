@@ -53,7 +53,7 @@ class BestCheckpoint(ModelCheckpoint):
     """Keeps the weights of the validation with the best `monitor`: the lowest, for a loss.
 
     Args:
-        settle: Up to this share of the steps, each validation counts as the best so far.
+        settle: The share of training during which each new checkpoint replaces the best one.
     """
 
     def __init__(self, run: RunFolder, monitor: str, settle: float = 0.0) -> None:

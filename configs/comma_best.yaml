@@ -11,15 +11,15 @@ data:
     language: multi
     batch_size: 32
     remove_punctuation: false
-    train_on_dev: true # set it to false to compare settings
+    train_on_dev: true # Set it to false when you compare settings on the dev set.
 trainer:
   max_epochs: 3
-  limit_train_batches: 250 # 24,000 draws in all; raise it if you lower the batch size
+  limit_train_batches: 250 # That is 24,000 comments in all. Raise it for smaller batches.
 checkpoints:
-  settle: 1.0 # keep the last, since the dev set cannot choose once it is trained on
+  settle: 1.0 # Keep the last checkpoint. The dev set is trained on, so it cannot choose one.
 spans:
   methods: [token]
   ig: {tolerance: 0.1}
   lime: {samples: 500, tolerance: 0.05}
   val_count: 50
-  test_count: 200 # there are no gold spans, so a sample shows faithfulness well enough
+  test_count: 200 # With no gold spans, only faithfulness is scored, and a sample is enough.

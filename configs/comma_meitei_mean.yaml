@@ -13,9 +13,9 @@ trainer:
 checkpoints:
   monitor: val/micro_f1
 spans:
-  interval: 3 # epochs are short, and each comment is explained for up to three tasks
+  interval: 3 # Explaining three tasks after every short epoch would take too long.
   val_count: 12
-  test_count: 100 # there are no gold spans, so a sample shows faithfulness well enough
+  test_count: 100 # With no gold spans, only faithfulness is scored, and a sample is enough.
   decoder:
-    threshold: 0.5 # words with at least half of their comment's highest score
+    threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true

@@ -1,14 +1,14 @@
 # Your own comments. Pass --data.train_file FILE, or --data.span_file FILE.
 model:
-  class_path: offspan.lightning_modules.MultiTaskModule # a task for each label column
+  class_path: offspan.lightning_modules.MultiTaskModule # Each label column becomes a task.
   init_args:
-    # Small enough for a CPU. With a GPU, try FacebookAI/xlm-roberta-base at a rate of 3e-5.
+    # This suits a CPU. With a GPU, try FacebookAI/xlm-roberta-base at a learning rate of 3e-5.
     encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    pooler: mean # what this encoder was trained with
+    pooler: mean # This encoder was pretrained with mean pooling.
     dropout: 0.1
     learning_rate: 1.0e-4
     train_embeddings: used
-    threshold: best_f1 # balanced training inflates the scores of rare labels
+    threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
     token_head: true
     ngram_weight: 0.5
 data:
@@ -16,12 +16,12 @@ data:
   init_args:
     batch_size: 32
     balance: true
-    min_epoch_rows: 1000 # a small file needs more steps than it has batches
+    min_epoch_rows: 1000 # A small file is repeated, so that training has enough steps.
     train_on_spans: auto
 trainer:
   max_epochs: 3
 checkpoints:
-  settle: 0.7 # the token head learns more slowly than the labels
+  settle: 0.7 # Never keep an early checkpoint, since the token head learns slowly.
 spans:
   methods: [token, ig]
   ig: {tolerance: 0.1}
@@ -30,7 +30,7 @@ spans:
   val_count: 20
   test_count: 200
   phrase:
-    span_words: 2 # without gold spans; moderators want tighter spans than benchmarks reward
-  decoder: # for ig, lime and occlusion
-    threshold: 0.5 # words with at least half of their comment's highest score
+    span_words: 2 # Short spans help a moderator. It is not used with gold spans.
+  decoder: # It is used for every method except token.
+    threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true

@@ -3,7 +3,7 @@ model:
   class_path: offspan.lightning_modules.SingleLabelModule
   init_args:
     encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    pooler: mean # what this encoder was trained with
+    pooler: mean # This encoder was pretrained with mean pooling.
     learning_rate: 1.0e-4
     train_embeddings: used
     token_head: true
@@ -16,7 +16,7 @@ data:
 trainer:
   max_epochs: 8
 checkpoints:
-  settle: 0.7 # the token head learns more slowly than the labels
+  settle: 0.7 # Never keep an early checkpoint, since the token head learns slowly.
 spans:
   methods: [token, ig]
   ig: {tolerance: 0.1}
@@ -24,7 +24,7 @@ spans:
   interval: 8
   val_count: 12
   phrase:
-    span_words: 1 # the sample marks a word or two
-  decoder: # for ig, lime and occlusion
-    threshold: 0.5 # words with at least half of their comment's highest score
+    span_words: 1 # Spans in the sample are one or two words long.
+  decoder: # It is used for every method except token.
+    threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true

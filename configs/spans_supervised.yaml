@@ -1,11 +1,11 @@
-# Our best spans from gold spans: the token head learns them, beside the comment labels.
+# Our best supervised spans: a token head that is trained on gold spans.
 model:
   class_path: offspan.lightning_modules.SingleLabelModule
   init_args:
     pooler: mean
     token_head: true
-    ngram_weight: 0.7 # try 0.5 with a larger encoder
-    threshold: best_f1 # balanced training inflates the scores of the rarer label
+    ngram_weight: 0.7 # With a larger encoder, try 0.5.
+    threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
@@ -16,7 +16,7 @@ data:
 trainer:
   max_epochs: 3
 checkpoints:
-  settle: 1.0 # keep the last: label scores say nothing of how far the token head has come
+  settle: 1.0 # Keep the last checkpoint. Label scores do not show the token head's progress.
 spans:
   methods: [token]
   ig: {tolerance: 0.1}

@@ -4,8 +4,8 @@ model:
   init_args:
     pooler: mean
     token_head: true
-    ngram_weight: 0.7 # try 0.5 with a larger encoder
-    threshold: best_f1 # balanced training inflates the scores of the rarer label
+    ngram_weight: 0.7 # With a larger encoder, try 0.5.
+    threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
@@ -13,13 +13,13 @@ data:
     balance: true
     epoch_rows: 12000
 trainer:
-  max_epochs: 3 # with more, the token head learns comments by heart
+  max_epochs: 3 # With more epochs, the token head overfits.
 checkpoints:
-  settle: 1.0 # keep the last: label scores say nothing of how far the token head has come
+  settle: 1.0 # Keep the last checkpoint. Label scores do not show the token head's progress.
 spans:
   methods: [token]
   ig: {tolerance: 0.1}
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
-    span_words: 5.5 # lower it where people mark single words
+    span_words: 5.5 # The usual span length. Lower it if your annotators mark single words.

@@ -56,6 +56,7 @@ class CommentDataModule(LightningDataModule, ABC):
             f"data.epoch_rows is {epoch_rows}. It must be at least 1, or null for every row.",
         )
         self.batch_size = batch_size
+        self.evaluation_batch_size = max(batch_size, _MIN_EVALUATION_BATCH)
         self.epoch_rows = epoch_rows
         self.balance = balance
         self.sample = sample
@@ -159,7 +160,7 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def _evaluation_loader(self, split: Split) -> DataLoader[Batch]:
         batches = self._batches_of(split)
-        order = batches_by_length(batches.lengths, max(self.batch_size, _MIN_EVALUATION_BATCH))
+        order = batches_by_length(batches.lengths, self.evaluation_batch_size)
         return DataLoader(batches, batch_size=None, sampler=order)
 
     def _batches_of(self, split: Split) -> CommentBatches:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from offspan import OffspanError, load
+from offspan.training import api
 from tests.support.commands import ROOT, flags, metrics, offspan, refusal
 from tests.support.tables import read_csv, write_table
 from tests.support.toy import own_rows
@@ -117,6 +118,19 @@ def test_parts_from_an_outside_package(run_commands, capsys, monkeypatch):
         load("runs/parts/model", allow="my_parts.MaxPooler").explain("a")
     (result,) = load("runs/parts/model", allow="my_parts").explain("a b c", None, True, True)
     assert min(word.scores["offensive"] for word in result.words) >= 0
+
+
+def test_training_from_python(encoder, capsys, monkeypatch):
+    quickly = {"model.encoder": encoder(), "data.epoch_rows": 64, "trainer.max_epochs": 1}
+    quickly |= {"trainer.accelerator": "cpu", "spans.methods": ["token"], "wandb.mode": "disabled"}
+    monkeypatch.setattr(
+        "offspan.fit",
+        lambda config, settings, **given: api.fit(config, settings=quickly | settings, **given),
+        raising=False,
+    )
+    exec("\n".join(blocks("training.md", "python")), {})
+    assert "text='semma mokka padam da loosu'" in capsys.readouterr().out
+    assert "test/macro_f1" in metrics(Path("runs/a"))
 
 
 @pytest.mark.parametrize(

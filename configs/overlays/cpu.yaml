@@ -1,9 +1,9 @@
-# A small encoder and short epochs: on 2 cores, half an hour for a paper's config, an hour for ours.
+# A small encoder and short epochs, so that any config can train on a CPU.
 model:
   init_args:
     encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-    train_embeddings: used # four fifths of MiniLM is embeddings, and few of them occur
-    learning_rate: 1.0e-4 # there are far fewer steps than in the papers
+    train_embeddings: used # Most of MiniLM is embeddings, and the data uses few of them.
+    learning_rate: 1.0e-4 # It is higher than in the papers, since there are far fewer steps.
     max_tokens: 96
 data:
   init_args:

@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from offspan.predictor import load
     from offspan.review.calibrating import calibrate
     from offspan.review.scores import score
+    from offspan.training.api import TrainingRun, fit
 
-__all__ = ["Comment", "OffspanError", "Result", "calibrate", "load", "score"]
+__all__ = ["Comment", "OffspanError", "Result", "TrainingRun", "calibrate", "fit", "load", "score"]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
 _MODULE_OF = {
+    "TrainingRun": "offspan.training.api",
     "calibrate": "offspan.review.calibrating",
+    "fit": "offspan.training.api",
     "load": "offspan.predictor",
     "score": "offspan.review.scores",
 }

@@ -103,6 +103,7 @@ def test_the_parser_accepts_every_value_of_a_sweep(encoder, name):
     for turn in range(max(map(len, choices.values()))):
         chosen = {key: values[turn % len(values)] for key, values in choices.items()}
         cli = ExperimentCLI("fit", [*fixed, *flags(chosen), f"--model.encoder={encoder()}"])
+        cli.build()
         for key, value in chosen.items():
             group, _, rest = key.partition(".")
             assert (

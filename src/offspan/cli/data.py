@@ -50,12 +50,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _fetch(configs: Sequence[str]) -> None:
-    from offspan.training.parsing import FetchCLI  # only this option needs torch
+    from offspan.training.parsing import fetch  # Only this option needs torch.
 
-    encoder = FetchCLI(
-        "data", [f"--config={name}" for name in configs]
-    ).config.model.init_args.encoder
-    print(f"The corpus and the encoder {encoder} are ready. Set HF_HUB_OFFLINE=1 where offline.")
+    if encoder := fetch(configs):
+        print(
+            f"The corpus and the encoder {encoder} are ready. Set HF_HUB_OFFLINE=1 where offline."
+        )
+    else:
+        print("The corpus is ready.")
 
 
 def _describe(corpus: Corpus) -> str:

@@ -26,6 +26,19 @@ class RunFolder:
         return self.root / CONFIG_FILE
 
     @property
+    def inputs(self) -> Path:
+        return self.root / "inputs.json"
+
+    @property
+    def data(self) -> Path:
+        """The folder for the comments that were given in memory."""
+        return self.root / "data"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / ".lock"
+
+    @property
     def checkpoints(self) -> Path:
         return self.root / "checkpoints"
 
@@ -56,6 +69,10 @@ class RunFolder:
     def mistakes(self, stage: str) -> Path:
         """The most confident mistakes on `val` or `test`."""
         return self.root / ("mistakes.csv" if stage == "val" else f"{stage}_mistakes.csv")
+
+    def predictions(self) -> list[Path]:
+        """The files that `predict` has written. Each shared task has its own name for one."""
+        return sorted(self.root.glob("pred_*"))
 
     def command(self, name: str) -> str:
         """The shell command that runs `fit`, `test` or the like on this run."""

@@ -36,7 +36,21 @@ _NEUTRAL = {
 
 def settings_of(config: Mapping[str, Any]) -> Settings:
     """A config without incidental, null and neutral settings, under names like `model.encoder`."""
+    return {
+        name: value
+        for name, value in flatten(config).items()
+        if not is_incidental(name) and value is not None and value != _NEUTRAL.get(name)
+    }
+
+
+def flatten(config: Mapping[str, Any]) -> Settings:
+    """All the settings of a config, under the names of their flags."""
     return dict(_flattened(config, ()))
+
+
+def is_incidental(name: str) -> bool:
+    """Whether runs of one experiment may differ in this setting."""
+    return any(f"{name}.".startswith(f"{each}.") for each in _INCIDENTAL)
 
 
 def experiment_id(config: Mapping[str, Any]) -> str:
@@ -52,11 +66,10 @@ def differences(*experiments: Settings) -> list[str]:
 
 
 def _flattened(value: object, path: tuple[str, ...]) -> Iterator[tuple[str, object]]:
-    name = ".".join(part for part in path if part != "init_args")
-    if name in _INCIDENTAL or value is None or value == _NEUTRAL.get(name):
-        return
-    if isinstance(value, Mapping):
+    # An argument such as `data.label_map` is one setting, in which a null has a meaning.
+    if isinstance(value, Mapping) and path[-2:-1] != ("init_args",):
         for key, inner in value.items():
             yield from _flattened(inner, (*path, str(key)))
     else:
-        yield name, value
+        name = ".".join(part for part in path if part != "init_args")
+        yield name, list(value) if isinstance(value, tuple) else value

@@ -13,6 +13,7 @@ from typing import Any
 from offspan.errors import OffspanError, listing, require, warn
 from offspan.tables.contents import decoded, joined, read_bytes, unzip, utf8_lines
 from offspan.tables.delimited import SEPARATORS, DelimitedGrid
+from offspan.tables.frames import records_in_memory
 from offspan.tables.headings import Heading, usual_length
 from offspan.tables.json_values import (
     Value,
@@ -125,13 +126,7 @@ def open_table_file(path: Path) -> TableFile:
 
 def table_in_memory(data: Any, source: str) -> TableFile:
     """Open a pandas, polars or Arrow table, or a list of dictionaries. Rows count from 1."""
-    if hasattr(data, "to_pylist"):
-        data = data.to_pylist()
-    elif hasattr(data, "to_dicts"):
-        data = data.to_dicts()
-    elif hasattr(data, "to_dict"):
-        data = data.to_dict("records")
-    return _of_values([Value(0, fields) for fields in data], source)
+    return _of_values([Value(0, fields) for fields in records_in_memory(data)], source)
 
 
 def workbook_of(path: Path) -> tuple[Path, str | None]:

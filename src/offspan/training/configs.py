@@ -29,3 +29,13 @@ def find_config(given: str) -> Path:
         fixes = [f"Did you mean {RunFolder(path).config}?"]
     problem = f"{given} is neither a file nor a shipped config."
     raise OffspanError(" ".join([problem, *fixes, "`offspan configs` lists the shipped ones."]))
+
+
+def shipped_name(file: Path) -> str | None:
+    """The name of the shipped config at this path, or `None` for a user's own file."""
+    return next((name for name, path in shipped_configs().items() if path.samefile(file)), None)
+
+
+def is_overlay(name: str) -> bool:
+    """Whether a shipped config changes another one, and describes no experiment by itself."""
+    return name.startswith("overlays/")

@@ -1,26 +1,28 @@
 """From configs and flags to a model, its data and the span callback."""
 
-import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import set_parsing_settings
+import yaml
+from jsonargparse import Namespace, set_parsing_settings
 from jsonargparse.typing import restricted_number_type
 from omegaconf import OmegaConf
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 
 from offspan.callbacks import SpanExtraction
-from offspan.corpora import option_values
 from offspan.datamodules import CommentDataModule
 from offspan.errors import require
 from offspan.lightning_modules import CommentModule
 from offspan.output.terminal import messages
+from offspan.runs.folder import RunFolder
 from offspan.schema import Task
-from offspan.training.configs import find_config
+from offspan.training.arguments import Arguments
 from offspan.training.parse_errors import RaisingParser, short_parse_errors
+from offspan.training.process_state import borrowed_process
+from offspan.training.runs import saved_run
 from offspan.training.settings import CheckpointSettings, WandbSettings
 from offspan.training.trainer import Trainer, accelerator_for
 
@@ -30,27 +32,22 @@ _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "log_every_n_steps": 10,
     "enable_model_summary": False,
-    "use_distributed_sampler": False,  # the DataModules divide each batch themselves
-}
-_READ_AS_NAMES: dict[str, Callable[[str, str], object]] = {
-    "--data.label_map": option_values.label_map,
-    "--data.clean_labels": option_values.clean_labels,
-    "--data.label_columns": option_values.columns,
-    "--data.span_types": option_values.names,
+    "use_distributed_sampler": False,  # The DataModules divide each batch themselves.
 }
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
 
 
 class ExperimentCLI(LightningCLI):
-    """Parses the arguments of a command and builds what they describe. It runs nothing."""
+    """Parses the arguments of a command. `build` then makes what they describe."""
 
     def __init__(self, command: str, arguments: Sequence[str]) -> None:
         self.command = command
-        self.config_files: list[Path] = []
+        self.arguments = Arguments.read(arguments)
+        self._parsed: dict[Arguments, Namespace] = {}
         # Without this, `${...}` is resolved file by file and misses later overrides.
         set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
         OmegaConf.register_resolver("accelerator_for", accelerator_for, replace=True)
-        with short_parse_errors(self.config_files):
+        with short_parse_errors(self.arguments.config_files):
             super().__init__(
                 CommentModule,
                 CommentDataModule,
@@ -103,27 +100,37 @@ class ExperimentCLI(LightningCLI):
         )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        arguments = self._rewritten(args)
         require(
-            any(re.match(r"-h$|--\S*help|--config|--model", each) for each in arguments),
+            any(re.match(r"-h$|--\S*help|--config|--model", each) for each in self.arguments.items),
             f"`offspan {self.command}` needs a --config. `offspan configs` lists the shipped ones.",
         )
-        self.config = parser.parse_args(arguments)
+        self.config = self.parse(self.arguments)
 
-    def _rewritten(self, arguments: Sequence[str]) -> list[str]:
-        """The arguments, with a path for each shipped config's name, and labels kept as typed."""
-        found, remaining = [], iter(arguments)
-        for argument in remaining:
-            flag, _, value = argument.partition("=")
-            read_names = _READ_AS_NAMES.get(flag.replace(".init_args", ""))
-            if flag in ("-c", "--config") and (value := value or next(remaining, "")):
-                self.config_files.append(find_config(value))
-                argument = f"--config={self.config_files[-1]}"
-            elif read_names and (value := value or next(remaining, "")):
-                names = None if value == "null" else read_names(flag, value)
-                argument = f"{flag}={json.dumps(names, ensure_ascii=False)}"
-            found.append(argument)
-        return found
+    def instantiate_classes(self) -> None:
+        """Left to `build`, since it reads the data and loads the encoder."""
+
+    def build(self) -> None:
+        """Make the data, the model and the trainer. Nothing is written."""
+        with short_parse_errors(self.arguments.config_files):
+            self.config_init = self.parser.instantiate(self.config)
+            self.datamodule, self.model = self.config_init.data, self.config_init.model
+            self.trainer = self.instantiate_trainer()
+
+    def parse(self, arguments: Arguments) -> Namespace:
+        """The config that some arguments give, with a full path for each file of data."""
+        if arguments not in self._parsed:
+            config = self._parsed[arguments] = self.parser.parse_args(list(arguments.items))
+            run = saved_run(arguments.config_files)
+            data = config.get("data.init_args")
+            for name, value in vars(data).items() if data else ():
+                found = [_located(each, run) for each in as_list(value) if isinstance(each, Path)]
+                if found:
+                    data[name] = found if isinstance(value, list) else found[0]
+        return self._parsed[arguments].clone()
+
+    def config_text(self) -> str:
+        """The config as a run saves it."""
+        return str(self.parser.dump(self.config, skip_unset=False))
 
     def _read_tasks(self, data: CommentDataModule) -> tuple[Task, ...]:
         # Reading now reports a bad file before the encoder is downloaded.
@@ -133,8 +140,31 @@ class ExperimentCLI(LightningCLI):
         return data.tasks
 
 
-class FetchCLI(ExperimentCLI):
-    """Builds only the data and the model, which downloads the corpus and the encoder."""
+def resolve_config(arguments: Sequence[str]) -> dict[str, Any]:
+    """The config that `offspan fit` would save if it were started with these arguments."""
+    with borrowed_process():
+        return dict(yaml.safe_load(ExperimentCLI("fit", arguments).config_text()))
 
-    def instantiate_classes(self) -> None:
-        self.parser.instantiate(self.config)
+
+def fetch(configs: Sequence[str]) -> str | None:
+    """Download the corpus and the encoder of a config. Return the encoder's name, if it has one."""
+    with borrowed_process():
+        cli = ExperimentCLI("data", [f"--config={name}" for name in configs])
+        # No trainer is made, since this machine may lack the devices that the config asks for.
+        with short_parse_errors(cli.arguments.config_files):
+            cli.parser.instantiate(cli.config)
+    encoder: str | None = cli.config.get("model.init_args.encoder")
+    return encoder
+
+
+def as_list(setting: Any) -> list[Any]:
+    """A setting that may be null, one value or a list."""
+    return list(setting) if isinstance(setting, list) else [setting] if setting else []
+
+
+def _located(file: Path, run: RunFolder | None) -> Path:
+    file = file.expanduser()
+    # Data that is kept in a run folder moves with that folder.
+    if run and file.parent.name == run.data.name and not file.exists():
+        file = run.data / file.name if (run.data / file.name).exists() else file
+    return file.absolute()

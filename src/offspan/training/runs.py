@@ -2,18 +2,17 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from offspan.errors import OffspanError, require
 from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 
-_DECIDE_THE_RESULT = ("model", "data", "seed_everything")
-_DECIDE_IT_TOO = {"trainer": "accumulate_grad_batches", "checkpoints": "monitor"}
-_FREE_TO_CHANGE = {"model.gradient_checkpointing"}
+
+class RunStoppedError(OffspanError):
+    """A signal has stopped a fit, which can be resumed."""
+
+    signal = 0
 
 
 def saved_run(config_files: Sequence[Path]) -> RunFolder | None:
@@ -30,7 +29,9 @@ def new_run(name: str) -> RunFolder:
 
 
 def checkpoint_to_resume(run: RunFolder, given: str | None) -> Path | None:
-    """What a fit starts from. `last` in a folder that has none means afresh."""
+    """What a fit starts from. With `last` in a folder that has no checkpoint, it starts anew."""
+    if run.holds_a_run():
+        _check_it_resumes(run, given)
     if given is None or (given == "last" and not run.last.exists()):
         return None
     return _existing(run, given)
@@ -46,6 +47,13 @@ def checkpoint_to_evaluate(run: RunFolder, given: str | None) -> Path:
     return _existing(run, given or ("best" if run.best.exists() else "last"))
 
 
+def run_of(checkpoint: Path) -> RunFolder | None:
+    """The run whose folder holds a checkpoint."""
+    folder = checkpoint.resolve().parent
+    run = RunFolder(folder.parent)
+    return run if folder == run.checkpoints and run.config.is_file() else None
+
+
 def check_evaluation_is_safe(run: RunFolder, source: RunFolder) -> None:
     """Refuse to write one run's scores into the folder of another."""
     require(
@@ -54,12 +62,9 @@ def check_evaluation_is_safe(run: RunFolder, source: RunFolder) -> None:
     )
 
 
-def check_fit_is_safe(run: RunFolder, given: str | None, config: Mapping[str, Any]) -> None:
-    """Refuse a fit in a folder that holds a run, unless it goes on with that very run."""
-    if not run.holds_a_run():
-        return
+def _check_it_resumes(run: RunFolder, given: str | None) -> None:
     resumes = given in ("last", "best") or (
-        given and Path(given).resolve().parent == run.last.resolve().parent
+        given and Path(given).resolve().parent == run.checkpoints.resolve()
     )
     require(
         bool(resumes) and run.config.exists(),
@@ -67,38 +72,12 @@ def check_fit_is_safe(run: RunFolder, given: str | None, config: Mapping[str, An
         f"{run.command('fit')} --ckpt_path last",
     )
     require(
-        run.last.exists() or not run.model.exists(),
+        run.last.exists() or not run.is_finished(),
         f"{run.root} holds a finished model but no {run.last.name}. Choose another --run_dir.",
     )
-    saved, wanted = (dict(_settings(each)) for each in (_read_config(run), config))
-    for key, value in saved.items():
-        require(
-            wanted.get(key) == value or key in _FREE_TO_CHANGE,
-            f"The run in {run.root} has {key} {value}, not {wanted.get(key)}. Resume it as it is "
-            f"with `{run.command('fit')} --ckpt_path last`, or choose another --run_dir.",
-        )
 
 
 def _existing(run: RunFolder, given: str) -> Path:
     path = {"best": run.best, "last": run.last}.get(given, Path(given))
     require(path.is_file(), f"There is no checkpoint at {path}. Check --ckpt_path.")
     return path
-
-
-def _read_config(run: RunFolder) -> Mapping[str, Any]:
-    try:
-        return dict(yaml.safe_load(run.config.read_bytes()))
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise OffspanError(f"{run.config} is damaged. Restore it.") from error
-
-
-def _settings(config: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
-    for section in _DECIDE_THE_RESULT:
-        match config.get(section):
-            case {"class_path": kind, "init_args": settings}:
-                yield section, kind
-                yield from ((f"{section}.{key}", value) for key, value in settings.items())
-            case value:
-                yield section, value
-    for section, key in _DECIDE_IT_TOO.items():
-        yield f"{section}.{key}", config.get(section, {}).get(key)

@@ -19,8 +19,9 @@ class CheckpointSettings:
         monitor: The validation score that picks the best checkpoint.
         minutes: Save after this many minutes.
         steps: Also save at every this many steps.
-        settle: Up to this share of the steps, the latest checkpoint is the best, whatever its
-            score. Labels may be learnt long before a token head has learnt its words.
+        settle: The share of training that must pass before `monitor` is used. Until then, each
+            new checkpoint replaces the best one, so 1 keeps the last. This helps a token head,
+            which learns more slowly than the labels do.
     """
 
     monitor: str = "val/macro_f1"

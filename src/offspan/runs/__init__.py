@@ -1,0 +1,1 @@
+"""Run folders, and the settings that they hold. Nothing here needs torch."""
