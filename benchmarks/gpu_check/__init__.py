@@ -1,0 +1,1 @@
+"""`make gpu-check`: train, kill, resume, test and explain, on the devices of this machine."""
