@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo bench test lint
+.PHONY: install demo bench gpu-check test test-oldest lint
 
 install: $(INSTALLED)
 
@@ -26,6 +27,18 @@ $(RUN)/model: | $(INSTALLED)
 	$(BIN)/offspan fit --config spans_zero_shot --config overlays/cpu --model.encoder $(ENCODER) \
 		--run_dir $(RUN) --ckpt_path last
 
+# INTERPRETER=python3 checks an environment that already has the dependencies, and installs
+# nothing into it. It needs no network.
+ifdef INTERPRETER
+gpu-check:
+	site=$$(mktemp -d) && trap 'rm -rf "$$site"' EXIT && \
+	$(INTERPRETER) -m pip install --quiet --no-index --no-deps --no-build-isolation --target "$$site" . && \
+	PYTHONPATH="$$site$${PYTHONPATH:+:$$PYTHONPATH}" $(INTERPRETER) -m benchmarks.gpu_check
+else
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check
+endif
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -33,4 +46,16 @@ lint: $(INSTALLED)
 
 # SLOW=1 adds the tests that start, kill and resume real processes.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(SLOW),--slow)
+	$(BIN)/$(PYTEST) $(if $(SLOW),--slow)
+
+# The quick tests, or TESTS, on the oldest versions that pyproject.toml allows. It needs Python 3.11
+# or 3.12. KEEP=torch takes that package at its usual version, which may save a large download.
+# Only the modules that the tests import are compiled, which is much faster than compiling all.
+OLDEST ?= .venv-oldest
+test-oldest:
+	test -x $(OLDEST)/bin/python || $(PYTHON) -m venv $(OLDEST)
+	{ grep -v '^$(KEEP)==' constraints-oldest.txt; sed -n '/^$(KEEP)==/p' constraints.txt; } \
+		> $(OLDEST)/constraints.txt
+	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/constraints.txt \
+		--editable '.[dev]'
+	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/$(PYTEST) $(TESTS)

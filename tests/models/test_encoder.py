@@ -43,7 +43,9 @@ def test_code_in_the_folder_is_not_run(folder, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+@pytest.mark.parametrize(
+    "key", ["attn_implementation", "_attn_implementation", "_attn_implementation_internal"]
+)
 @pytest.mark.parametrize("kernel", ["kernels-community/flash-attn2", "flash_attention_2"])
 def test_a_kernel_that_the_config_names_is_not_fetched(folder, key, kernel):
     config = folder / "config.json"

@@ -4,6 +4,7 @@ import json
 import struct
 from collections import defaultdict
 
+import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
 # A LevelDB log: blocks of chunks, each with a checksum, a length and a kind.
@@ -13,6 +14,7 @@ _ENDS_A_RECORD = (1, 4)
 
 def offline_runs(run_dir):
     """One `OfflineRun` for each command that ran in a run folder, oldest first."""
+    wandb.teardown()  # its helper process may still be writing a finished run
     return [OfflineRun(path) for path in sorted(run_dir.glob("wandb/offline-run-*/*.wandb"))]
 
 

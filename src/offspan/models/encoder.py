@@ -11,7 +11,13 @@ import torch
 from huggingface_hub.utils.tqdm import enable_progress_bars
 from safetensors import SafetensorError
 from torch import nn
-from transformers import AutoModel, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging
 
 from offspan.errors import OffspanError, first_line, require
@@ -47,8 +53,14 @@ def load_pretrained(
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with quiet_transformers():
+            # Only with a config object does `attn_implementation` override every key of the file.
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             model, report = auto.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, **_NO_DOWNLOADED_CODE
+                name,
+                config=config,
+                dtype=torch.float32,
+                output_loading_info=True,
+                **_NO_DOWNLOADED_CODE,
             )
             tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (

@@ -14,13 +14,14 @@ import torch
 from jsonargparse import Namespace
 
 from offspan.errors import OffspanError
+from offspan.training.cluster import starts_own_processes
 
 _LINES_KEPT = 20
 
 
 def starts_processes(trainer: Namespace) -> bool:
     """Whether Lightning would start more processes for a Trainer with these settings."""
-    if "LOCAL_RANK" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+    if "LOCAL_RANK" in os.environ or not starts_own_processes():
         return False  # torchrun or srun has started them already.
     devices = trainer.devices
     if str(devices) in ("auto", "-1"):

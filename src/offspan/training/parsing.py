@@ -8,7 +8,6 @@ from typing import Any
 import yaml
 from jsonargparse import Namespace, set_parsing_settings
 from jsonargparse.typing import restricted_number_type
-from omegaconf import OmegaConf
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 
@@ -24,7 +23,7 @@ from offspan.training.parse_errors import RaisingParser, short_parse_errors
 from offspan.training.process_state import borrowed_process
 from offspan.training.runs import saved_run
 from offspan.training.settings import CheckpointSettings, WandbSettings
-from offspan.training.trainer import Trainer, accelerator_for
+from offspan.training.trainer import Trainer, register_accelerator_resolver
 
 _TRAINER_DEFAULTS = {
     "max_epochs": 20,
@@ -46,7 +45,7 @@ class ExperimentCLI(LightningCLI):
         self._parsed: dict[Arguments, Namespace] = {}
         # Without this, `${...}` is resolved file by file and misses later overrides.
         set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
-        OmegaConf.register_resolver("accelerator_for", accelerator_for, replace=True)
+        register_accelerator_resolver()
         with short_parse_errors(self.arguments.config_files):
             super().__init__(
                 CommentModule,

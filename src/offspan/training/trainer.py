@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import pytorch_lightning as pl
 import torch
+from omegaconf import OmegaConf
+from omegaconf import __version__ as omegaconf_version
 from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator, MPSAccelerator
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -70,6 +72,13 @@ def accelerator_for(processes: int) -> str:
     """`auto`, or `cpu` where `auto` would pick GPUs of which there are too few."""
     device = _device_type("auto")
     return "auto" if device == "cpu" or torch.cuda.device_count() >= processes else "cpu"
+
+
+def register_accelerator_resolver() -> None:
+    """Let a config say `${accelerator_for:2}`."""
+    # omegaconf 2.4 renamed the method, and warns about the old name.
+    name = "register_new_resolver" if omegaconf_version.startswith("2.3.") else "register_resolver"
+    getattr(OmegaConf, name)("accelerator_for", accelerator_for, replace=True)
 
 
 def _device_type(accelerator: object) -> str:
