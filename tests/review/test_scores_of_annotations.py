@@ -7,7 +7,10 @@ import pytest
 
 import offspan
 from offspan.cli.score import main
-from offspan.schema import Result
+from offspan.corpora.columns import Layout
+from offspan.corpora.inputs import read_input
+from offspan.output.spreadsheet import write_spreadsheet
+from offspan.schema import FoundSpan, Result
 from tests.support.tables import write_table
 
 
@@ -83,3 +86,14 @@ def test_label_studios_choices_are_scored_as_labels(task):
     Path("export.json").write_text(json.dumps(tasks))
     scores = offspan.score("export.json", results(offensive=["NOT", "OFF"]), task=task)
     assert (scores["comments"], scores["micro_f1"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("name", "column"), [("g.jsonl", "text"), ("g.csv", "tokens")])
+def test_a_spreadsheet_of_results_lines_up_with_a_gold_file_of_tokens(name, column):
+    gold = write_table(name, [(column, "mask"), (["nee", "oru", "loosu"], [0, 0, 1])])
+    (row,) = read_input(gold, Layout())
+    result = Result(row.id, row.text, {}, {}, [FoundSpan("offensive", 8, 13, "loosu", 1.0)])
+    with Path("results.csv").open("w", encoding="utf-8", newline="") as stream:
+        write_spreadsheet([(row, result)], stream, [], with_spans=True)
+    assert row.text == "nee oru loosu"
+    assert offspan.score(gold, "results.csv")["char_f1"] == 1

@@ -125,3 +125,23 @@ def test_an_encoder_whose_tokenizer_gives_no_offsets_trains_and_marks(encoder):
     assert not model.classifier.tokenizer.pretrained.is_fast
     (result,) = model.explain("bro மொக்கை", all_spans=True, words=True)
     assert [(word.start, word.end) for word in result.words] == [(0, 3), (4, 10)]
+
+
+def test_fit_and_calibrate_take_the_flags_for_annotations(encoder, capsys):
+    rows = [("text", "share", "spans")]
+    for _, text, label, _ in own_rows(120)[1:]:
+        spans = [[0, 3, "insult" if label == "insult" else "praise"]]
+        share = 0.8 if label == "insult" else 0.2
+        rows += [(text, share, spans), (text, share, spans), (text, 1 - share, [[4, 6, "insult"]])]
+    path = write_table("votes.jsonl", rows)
+    flags = ["annotators=vote", "span_types=[insult]", "label_cutoff=0.5"]
+    arguments = short_fit(
+        "own_data", encoder(), "run", {"data.train_file": path, "data.span_file": path}
+    )
+    offspan(*arguments, *(f"--data.{flag}" for flag in flags))
+    assert load("run/model").tasks[0].labels == ("0", "1")
+    trained = capsys.readouterr().err
+    offspan("calibrate", "run/model", path, "--output=new", *(f"--{flag}" for flag in flags[:2]))
+    for said in (trained, capsys.readouterr().err):
+        assert "decided by the majority" in said
+        assert "left out for their type: praise" in said

@@ -8,6 +8,7 @@ from functools import lru_cache
 import regex
 
 from offspan.corpora.labels import is_usually_clean, tidy_label
+from offspan.corpora.span_cells import parse_list
 from offspan.errors import OffspanError, listing, require
 from offspan.tables import Table, fold_name
 from offspan.tables.cells import StringList
@@ -67,12 +68,8 @@ class CommentTable:
 
     def texts(self) -> list[str]:
         """Each row's comment. A list of tokens is joined by spaces."""
-        return list(map(comment_text, self.cells(self.text_column())))
-
-    def tokens(self) -> list[list[str] | None]:
-        """Each row's tokens, or `None` where the comment was given as one string."""
-        cells = self.cells(self.text_column())
-        return [cell.items() if isinstance(cell, StringList) else None for cell in cells]
+        column = self.text_column()
+        return [comment_text(cell, self.table.header[column]) for cell in self.cells(column)]
 
     def has_training_labels(self, column: int) -> bool:
         """Whether offspan wrote this column, so that any renaming has been done already."""
@@ -173,7 +170,7 @@ class CommentTable:
         name = _plain(self.table.header[column])
         cells = [row.cells[column] for row in self.table.rows[:PREVIEW_ROWS] if not row.problem]
         if name in TOKEN_NAMES:
-            return any(isinstance(cell, StringList) for cell in cells)
+            return any(comment_text(cell, name) != cell for cell in cells)
         filled = list(filter(str.strip, cells))
         return name == TEXT_NAMES[0] or not filled or not all(map(NUMBER.fullmatch, filled))
 
@@ -231,9 +228,15 @@ class CommentTable:
         return "label" if alone else f"column_{column + 1}"
 
 
-def comment_text(cell: str) -> str:
-    """The comment in a cell. A list of tokens is joined by spaces."""
-    return " ".join(cell.items()) if isinstance(cell, StringList) else cell
+def comment_text(cell: str, column: str = "") -> str:
+    """The comment in a cell. A list of tokens is joined by spaces.
+
+    In a CSV file a comment may look like a list, so there the column must be named for tokens.
+    """
+    if isinstance(cell, StringList):
+        return " ".join(cell.items())
+    tokens = parse_list(cell) if column in TOKEN_NAMES else None
+    return cell if tokens is None else " ".join(map(str, tokens))
 
 
 def no_text_column(

@@ -54,7 +54,7 @@ def record_rows(
             problem = problem or f"{text!r} is not a string. Make it one."
         identifier = (id_name and cells[id_name]) or str(number)
         if problem or strings_only or any(map(str.strip, cells.values())):
-            comment = comment_text(cells[text])
+            comment = cells[text] = comment_text(cells[text], text.lower())
             yield checked_row(source, record.line, identifier, comment, cells, given, problem)
 
 

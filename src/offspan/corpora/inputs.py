@@ -8,6 +8,7 @@ from pathlib import Path
 from offspan.corpora.columns import (
     CommentTable,
     Layout,
+    comment_text,
 )
 from offspan.corpora.headers import (
     find_comments,
@@ -169,7 +170,8 @@ def _table_rows(table: CommentTable, later: Iterable[Row] = ()) -> Iterator[Inpu
         else:
             identifier = row.cells[id_column] or str(number)
         cells = dict(zip(names, row.cells, strict=True))
-        yield checked_row(source, row.line, identifier, row.cells[text], cells, None, row.problem)
+        comment = comment_text(row.cells[text], first.header[text])
+        yield checked_row(source, row.line, identifier, comment, cells, None, row.problem)
 
 
 def _distinct_names(table: Table, text: int) -> list[str]:

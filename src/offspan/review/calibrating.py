@@ -17,7 +17,6 @@ from offspan.review.arguments import ReadingArguments, layout_and_rules
 from offspan.schema import Comment, Task
 from offspan.scoring.reports import score_spans
 from offspan.scoring.spans import SpanPair
-from offspan.text.fingerprints import fingerprint
 
 FEWEST_COMMENTS, FEWEST_MARKED = 50, 25
 
@@ -69,7 +68,7 @@ def calibrate(
     chosen, target = methods.choose(name), span_task(model.tasks, task, "--task")
     file = open_source(comments, "comments", target.name)
     given, notes = read_span_comments(file, target, layout, rules)
-    usable = _distinct(given, limit, file.source)
+    usable = _limited(given, limit, file.source)
     # If some have no gold span, telling the model which do would give the answer away.
     all_spans = all(comment.spans[target.name] for comment in usable)
     with model.turn():
@@ -84,11 +83,9 @@ def calibrate(
     return calibrated
 
 
-def _distinct(comments: Sequence[Comment], limit: int | None, source: str) -> list[Comment]:
-    """Each text once, with its last spans. A repeat would be on both sides of a fold."""
-    distinct = {fingerprint(comment.text): comment for comment in comments}.values()
+def _limited(comments: Sequence[Comment], limit: int | None, source: str) -> list[Comment]:
     # In this order, a limit on the Tamil span file takes the comments that training left out.
-    kept = sorted(distinct, key=lambda comment: validation_lot(comment.text))[:limit]
+    kept = sorted(comments, key=lambda comment: validation_lot(comment.text))[:limit]
     marked = sum(any(comment.spans.values()) for comment in kept)
     require(
         len(kept) >= FEWEST_COMMENTS and marked >= FEWEST_MARKED,

@@ -6,7 +6,13 @@ from itertools import islice
 
 from offspan.corpora.annotations.tags import looks_like_tags, tag_lists, tagged_spans, token_spans
 from offspan.corpora.annotations.votes import Tally, majority_spans
-from offspan.corpora.columns import LABEL_NAMES, SPAN_NAMES, CommentTable, usual_columns
+from offspan.corpora.columns import (
+    LABEL_NAMES,
+    SPAN_NAMES,
+    TOKEN_NAMES,
+    CommentTable,
+    usual_columns,
+)
 from offspan.corpora.labels import LabelRules
 from offspan.corpora.span_cells import (
     SpanTypes,
@@ -23,7 +29,6 @@ from offspan.tables import RowError
 UNANNOTATED = "NULL"
 """The spans of a comment that nobody has looked at. An empty cell says that it has none."""
 
-_TOKEN_NAMES = ("tokens", "words", "post_tokens")
 _CELLS_TO_JUDGE_BY = 50
 
 
@@ -105,7 +110,7 @@ def texts_of(table: CommentTable) -> list[str]:
 def _text_columns(table: CommentTable) -> list[int]:
     """The columns that may list the tokens: the text's own, and one with a usual name."""
     text = [table.text_column()] if table.has_text() else []
-    return [*usual_columns(table.table.header, _TOKEN_NAMES), *text]
+    return [*usual_columns(table.table.header, TOKEN_NAMES), *text]
 
 
 def _token_lists(table: CommentTable) -> Callable[[int], list[str] | None]:

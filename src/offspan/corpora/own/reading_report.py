@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from offspan.corpora.annotations import Annotations
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
+from offspan.text.fingerprints import fingerprint
 
 _AN_ANSWER = {"labels": "a label", "spans": "an annotation"}
 
@@ -40,6 +42,23 @@ class ReadingReport:
             "Check the columns.",
         )
         return comments
+
+    def distinct(self, comments: Sequence[Comment]) -> list[Comment]:
+        """One comment for each text. Its last spans win, and its last label for each task."""
+        joined: dict[str, Comment] = {}
+        corrections = 0
+        for comment in comments:
+            earlier = joined.setdefault(key := fingerprint(comment.text), comment)
+            if earlier is not comment:
+                labels = {**earlier.labels, **comment.labels}
+                corrections += any(labels[task] != label for task, label in earlier.labels.items())
+                joined[key] = replace(comment, labels=labels)
+        if repeats := len(comments) - len(joined):
+            self.add(
+                f"Rows that repeat an earlier text and take its place: {repeats:,}, "
+                f"of which {corrections:,} with another label."
+            )
+        return list(joined.values())
 
     def label_counts(self, task: Task, splits: Mapping[str, Sequence[Comment]]) -> None:
         """A table of how often each label occurs in each split."""

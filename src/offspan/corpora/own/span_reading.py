@@ -64,11 +64,11 @@ def read_spans(
 def read_span_comments(
     source: TableFile, task: Task, layout: Layout, rules: LabelRules
 ) -> tuple[list[Comment], list[str]]:
-    """One span file's comments, read as for training, and the lines that say how."""
+    """One span file's comments, with each text once as in training, and the lines that say how."""
     reader, report = AnnotationReader(rules), ReadingReport()
     comments = read_spans([source], task, OwnFiles(layout=layout), reader, report)
     reader.finish()
-    return comments, report.lines
+    return report.distinct(comments), report.lines
 
 
 def _check_ends(file: Annotations, task: str) -> None:

@@ -35,7 +35,7 @@ def own_splits(files: OwnFiles) -> Splits:
     train = None
     if "train" in files.labels:
         comments, tasks = label_files.read_training(files.labels["train"])
-        train = _join(comments, report)
+        train = report.distinct(comments)
         tasks = tuple(without_unused_labels(task, train) for task in tasks)
     given = {
         split: label_files.read(files.labels[split], tasks)
@@ -73,28 +73,10 @@ def _annotated(
         split: read_spans(map(open_table_file, paths), task, files, reader, report)
         for split, paths in files.spans.items()
     }
-    parts = _divide(_join(given.pop("train", []), report), given, files)
+    parts = _divide(report.distinct(given.pop("train", [])), given, files)
     counts = ", ".join(f"{len(part):,} for {_NAMES[split]}" for split, part in parts.items())
     report.add(f"Comments with gold spans for {task.name}: {counts}.")
     return parts
-
-
-def _join(comments: Sequence[Comment], report: ReadingReport) -> list[Comment]:
-    """One comment for each text. Of its labels for a task, the last one wins."""
-    joined: dict[str, Comment] = {}
-    corrections = 0
-    for comment in comments:
-        earlier = joined.setdefault(key := fingerprint(comment.text), comment)
-        if earlier is not comment:
-            labels = {**earlier.labels, **comment.labels}
-            corrections += any(labels[task] != label for task, label in earlier.labels.items())
-            joined[key] = replace(comment, labels=labels)
-    if repeats := len(comments) - len(joined):
-        report.add(
-            f"Rows that repeat an earlier text and take its place: {repeats:,}, "
-            f"of which {corrections:,} with another label."
-        )
-    return list(joined.values())
 
 
 def _divide(comments: Iterable[Comment], given: Parts, files: OwnFiles) -> Parts:
