@@ -209,7 +209,10 @@ def _is_conll(lines: Iterable[str]) -> bool:
 
 
 def _conll_table(lines: Iterable[str], source: str) -> Table:
-    rows = list(_conll_rows(lines))
+    given = list(lines)
+    rows = list(_conll_rows(given))
+    if remarks := sum(1 for line in given if line.strip()) - len(rows):
+        warn(f"{source}: lines that start with # or -DOCSTART- and are skipped: {remarks:,}.")
     width = len(rows[0].cells)
     for row in rows:
         if len(row.cells) != width:
