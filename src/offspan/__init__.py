@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, naming_missing_libraries
 from offspan.schema import Comment, Result
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from offspan.review.scores import score
     from offspan.training.api import TrainingRun, fit
 
+__version__ = "0.1.0"
 __all__ = ["Comment", "OffspanError", "Result", "TrainingRun", "calibrate", "fit", "load", "score"]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
@@ -26,5 +27,6 @@ _MODULE_OF = {
 
 def __getattr__(name: str) -> Any:
     if name in _MODULE_OF:
-        return getattr(import_module(_MODULE_OF[name]), name)
+        with naming_missing_libraries():
+            return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'offspan' has no attribute {name!r}")

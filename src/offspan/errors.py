@@ -3,11 +3,16 @@
 import logging
 import math
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
 
 _EXCERPT, _NAME, _NAMES = 40, 100, 12
+_FULL_INSTALL = (
+    "The slim install has no training libraries. For them, run `pip uninstall offspan-slim`, and "
+    "then `pip install` offspan's own folder or git URL."
+)
 
 
 class OffspanError(Exception):
@@ -62,6 +67,18 @@ def as_names(setting: str, given: str | Iterable[str]) -> list[str]:
     names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     require(all(isinstance(name, str) for name in names), f"{setting} must be one or more names.")
     return names
+
+
+@contextmanager
+def naming_missing_libraries(fix: str = _FULL_INSTALL) -> Iterator[None]:
+    """Say what to install when a block or a function needs a library that is not installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or "offspan").partition(".")[0]
+        if library == "offspan":
+            raise
+        raise OffspanError(f"This needs {library}, which is not installed. {fix}") from error
 
 
 def first_line(error: BaseException) -> str:

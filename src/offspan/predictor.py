@@ -18,7 +18,15 @@ from offspan.backends.folder import (
     load_folder,
     save_folder,
 )
-from offspan.errors import OffspanError, as_names, as_path, first_line, require, require_one_of
+from offspan.errors import (
+    OffspanError,
+    as_names,
+    as_path,
+    first_line,
+    naming_missing_libraries,
+    require,
+    require_one_of,
+)
 from offspan.explain.extraction import explain_together
 from offspan.explain.methods import Methods, default_methods
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
@@ -194,6 +202,7 @@ class Predictor:
         vars(self).update(state, classifier=pickle.loads(state["classifier"]))
 
 
+@naming_missing_libraries()
 def load(
     folder: str | os.PathLike[str],
     device: object = None,

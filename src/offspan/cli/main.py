@@ -12,7 +12,8 @@ from functools import lru_cache
 from importlib import import_module
 from typing import NoReturn
 
-from offspan.errors import OffspanError, first_line
+from offspan import __version__
+from offspan.errors import OffspanError, first_line, naming_missing_libraries
 
 _TRAINING_COMMANDS = {
     "fit": "train a model from a config, and extract spans as it validates",
@@ -43,16 +44,6 @@ class _Warnings(logging.Handler):
         self._print_once(f"warning: {record.getMessage()}")
 
 
-class _Version(argparse.Action):
-    """Looks the version up only when asked, since `importlib.metadata` is slow to import."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"offspan {version('offspan')}")
-        parser.exit()
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, or the given arguments."""
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -61,12 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logging.getLogger("offspan").addHandler(warnings := _Warnings())
     try:
-        # Imported late, because torch takes seconds and most commands do not need it.
-        if command in _TRAINING_COMMANDS:
-            import_module("offspan.cli.training").main(command, list(arguments[1:]))
-        else:
-            with _exiting_at_signals():
-                import_module(f"offspan.cli.{command}").main(list(arguments[1:]))
+        _run(command, list(arguments[1:]))
     except OffspanError as error:
         _fail(str(error))
     except KeyboardInterrupt:
@@ -81,6 +67,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{place}{cause}. Check the path, its permissions and the free disk space.")
     finally:
         logging.getLogger("offspan").removeHandler(warnings)
+
+
+@naming_missing_libraries()
+def _run(command: str, arguments: list[str]) -> None:
+    # Imported late, because torch takes seconds and most commands do not need it.
+    if command in _TRAINING_COMMANDS:
+        import_module("offspan.cli.training").main(command, arguments)
+    else:
+        with _exiting_at_signals():
+            import_module(f"offspan.cli.{command}").main(arguments)
 
 
 @contextmanager
@@ -115,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", choices=commands, metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.add_argument("--version", action=_Version, nargs=0, help="print offspan's version")
+    parser.add_argument("--version", action="version", version=f"offspan {__version__}")
     return parser
 
 

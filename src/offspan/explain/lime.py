@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offspan.errors import require_number, require_one_of
+from offspan.errors import naming_missing_libraries, require_number, require_one_of
 from offspan.explain.growing_fit import GrowingFit
 from offspan.explain.merging import MERGES, Merge, merge_attributions
 from offspan.explain.occlusion import Masks, Occlusion, score_masked
@@ -77,6 +77,7 @@ class Lime:
             unfinished = [(passage, fit) for passage, fit in unfinished if not fit.converged]
         return [fit.weights for fit in fits]
 
+    @naming_missing_libraries()
     def _by_the_package(self, classifier: Backend, passage: Passage, task: Task) -> Floats:
         from lime.lime_text import LimeTextExplainer
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from offspan.corpora.own.span_reading import read_span_comments, span_task
 from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.tamil_splits import validation_lot
-from offspan.errors import listing, require, require_number
+from offspan.errors import listing, naming_missing_libraries, require, require_number
 from offspan.explain.calibration import Calibration, cross_validate
 from offspan.explain.methods import Part
 from offspan.explain.readings import Reading, read
@@ -33,6 +33,7 @@ class CalibratedPredictor(Predictor):
     reading_notes: Sequence[str]
 
 
+@naming_missing_libraries()
 def calibrate(
     model: Predictor | str | os.PathLike[str],
     comments: Source,

@@ -1,12 +1,13 @@
 """Parquet files."""
 
-from offspan.errors import OffspanError, first_line
+from offspan.errors import OffspanError, first_line, naming_missing_libraries
 from offspan.tables.contents import check_unpacked
 from offspan.tables.json_values import Value
 
 _ROWS_AT_ONCE = 1024
 
 
+@naming_missing_libraries("To read Parquet files, run `pip install pyarrow`.")
 def read_parquet(content: bytes, source: str) -> list[Value]:
     """The file's rows, each as an object."""
     import pyarrow  # slow to import
