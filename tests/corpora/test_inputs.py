@@ -1,5 +1,8 @@
 import json
+import os
 import tempfile
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
@@ -145,3 +148,75 @@ def test_every_cell_of_our_own_csv_comes_back_without_its_guard(read):
         write_csv([given.keys(), given.values()], file)
     (row,) = read(Path("ours.csv").read_bytes())
     assert (row.id, row.text, row.cells) == ("-x", "=1+1", given)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_cell_too_many_is_an_error_even_if_the_last_is_empty(read, separator):
+    content = "id,comment,label\n7,nice,ok\n8,fool, you idiot,\n9,bad,rude\n"
+    _, broken, last = read(content.replace(",", separator).encode())
+    assert "row 3: expected 3 cells, found 4" in broken.error
+    assert (broken.id, broken.cells["comment"], last.text) == ("8", "fool", "bad")
+
+
+def test_a_separator_at_the_end_of_every_row_is_no_cell(read):
+    assert pairs(read(b"id,text\n7,a,\n8,b,\n")) == [("7", "a"), ("8", "b")]
+
+
+def test_a_broken_row_keeps_its_cells_and_takes_no_other_rows_id(read):
+    rows = read(b"text,id\nnice,1\nfool, go,2\nbad,3\n")
+    assert [row.id for row in rows] == ["1", "", "3"]
+    assert rows[1].cells == {"text": "fool", "id": " go,2"}
+    rows = read(b'{"id": 1, "text": "a"}\n{"id": 2, "te\n{"id": 3, "text": 5}\n')
+    assert [row.id for row in rows] == ["1", "", "3"]
+    assert rows[1].cells == {"line": '{"id": 2, "te'}
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("count", [3_000, 20_000])
+def test_a_quoted_cell_past_the_limit_is_one_refused_row(separator, count):
+    cell = f'{"a" * 50}{separator} ""b""\n' * count
+    content = f'id{separator}text\n1{separator}"{cell}"\n2{separator}last\n'
+    refused, last = from_file(content.encode(), "in.csv")
+    assert (refused.id, last.id, last.text) == ("1", "2", "last")
+    assert "row 2: a cell has over 131,072 characters" in refused.error
+
+
+def test_a_stray_quote_spoils_only_its_own_row_however_long_the_file():
+    content = 'id,text\n0,"open\n' + f"1,{'a' * 50}\n" * 3_000 + '2,"two\nlines"\n'
+    first, *rest = from_file(content.encode(), "in.csv")
+    assert "row 2: a quote is not closed" in first.error
+    assert [row.text for row in rest] == ["a" * 50] * 3_000 + ["two\nlines"]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line"),
+    [
+        ("in.csv", "id,text\n", '1,"a, b"\n'),
+        ("in.tsv", "id\ttext\n", "1\ta\n"),
+        ("in.jsonl", "", '{"text": "a"}\n'),
+        ("in.txt", "", "a comment\n"),
+    ],
+    ids=["csv", "tsv", "jsonl", "txt"],
+)
+def test_memory_does_not_grow_with_the_rows(name, header, line):
+    def peak(count):
+        Path(name).write_text(header + line * count)
+        tracemalloc.start()
+        try:
+            assert sum(not row.error for row in read_input(Path(name), Layout())) == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(1_000) + 100_000 > peak(6_000)
+
+
+@pytest.mark.parametrize("line", ["like, comment, share", "[first]", '{"text": "a"}'])
+def test_a_line_in_a_pipe_is_read_while_the_pipe_is_open(line):
+    reader, writer = os.pipe()
+    with ThreadPoolExecutor() as pool, open(reader, "rb") as pipe, patch("sys.stdin", pipe):
+        os.write(writer, f"{line}\n".encode())
+        try:
+            assert pool.submit(next, read_input(None, Layout())).result(60).error is None
+        finally:
+            os.close(writer)

@@ -12,7 +12,7 @@ from offspan.tables import Row, RowError, Table
 from offspan.tables.cells import StringList
 from offspan.tables.json_values import Value
 from offspan.tables.nesting import find_records, text_paths
-from offspan.tables.records import Record, text_names
+from offspan.tables.records import Record
 from offspan.text.limits import text_problem
 
 
@@ -38,7 +38,7 @@ def record_rows(
     # In a file with ids, the number of an unreadable row could be taken for another row's id.
     has_ids = True
     for number, record in enumerate(find_records(values, text_test(layout), source)):
-        cells, texts = record.cells(), text_names(record.columns)
+        cells, texts = record.cells(), record.texts
         given = record.given if isinstance(record.given, dict) else None
         try:
             text, id_name = columns(tuple(cells), texts)
@@ -90,7 +90,7 @@ def _failure(
     if record.problem and not cells:
         return "", str(RowError(source, record.line, record.problem))
     place, names = f"{source}, row {record.line}", tuple(cells)
-    table = _outline(place, names, text_names(record.columns), layout)
+    table = _outline(place, names, record.texts, layout)
     identifier = ""
     try:
         if (column := table.id_column()) is not None:

@@ -27,8 +27,9 @@ from offspan.tables import Row, Table, TableFile, open_table_file
 from offspan.tables.contents import (
     NOT_UTF_8,
     STANDARD_INPUT,
-    SURROGATE,
     decoded,
+    is_damaged,
+    mended,
     opened,
     read_rest,
     utf8_lines,
@@ -143,15 +144,15 @@ def _plain_rows(lines: Iterable[str], source: str) -> Iterator[InputRow]:
     filled = ((line, content) for line, content in enumerate(lines, 1) if content.strip())
     for number, (line, content) in enumerate(filled):
         text = content.rstrip("\r\n")
-        if SURROGATE.search(text):
-            cells = {"id": str(number), "text": SURROGATE.sub("\ufffd", text)}
+        if is_damaged(text):
+            cells = {"id": str(number), "text": mended(text)}
             yield checked_row(source, line, str(number), "", cells, problem=NOT_UTF_8)
         else:
             yield _line_row(source, line, number, text)
 
 
 def _line_row(source: str, line: int, number: int, text: str) -> InputRow:
-    cells = {"id": str(number), "text": text} if not SURROGATE.search(text) else {}
+    cells = {"id": str(number), "text": text} if not is_damaged(text) else {}
     return checked_row(source, line, str(number), text, cells)
 
 

@@ -17,10 +17,9 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 50_000_000
 STANDARD_INPUT = "standard input"
-SURROGATE = re.compile("[\ud800-\udfff]")
-"""Half of a character. In a line from `utf8_lines`, it stands for a byte that is not UTF-8."""
 NOT_UTF_8 = "the text is not UTF-8. Save the file as UTF-8."
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _GZIP = b"\x1f\x8b"
 _OTHER_ENCODINGS = {"utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
@@ -74,12 +73,26 @@ def decoded(lines: Iterator[str], source: str) -> Iterator[str]:
     So a stray byte later in a UTF-8 file spoils only its own line.
     """
     for line in lines:
-        if SURROGATE.search(line):
+        if is_damaged(line):
             yield from _decode(joined(line, lines, source).encode(errors="surrogateescape"), source)
             return
         yield line
         if not line.isascii():
             yield from lines
+
+
+def is_damaged(text: str) -> bool:
+    """Whether a text has half of a character, or a byte that `utf8_lines` could not decode."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
+
+
+def mended(text: str) -> str:
+    """A damaged text with U+FFFD in each damaged place, so that offsets stay as they were."""
+    return type(text)(_SURROGATE.sub("\ufffd", text))
 
 
 def joined(first: str, lines: Iterator[str], source: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
-from offspan.tables.contents import NOT_UTF_8, SURROGATE, check_size
+from offspan.tables.contents import NOT_UTF_8, check_size, is_damaged, mended
 from offspan.tables.table import PREVIEW_ROWS, Row
 
 SEPARATORS = "\t;,|"
@@ -43,8 +43,8 @@ class DelimitedGrid:
             text, problem = "".join(cells := row.cells), row.problem
             if not text or text.isspace():
                 continue
-            if not text.isascii() and SURROGATE.search(text):
-                cells, problem = tuple(SURROGATE.sub("\ufffd", cell) for cell in cells), NOT_UTF_8
+            if is_damaged(text):
+                cells, problem = tuple(map(mended, cells)), NOT_UTF_8
             elif len(text) > limit and max(map(len, cells)) > limit:
                 problem = problem or _too_long()
             if not problem and len(cells) == width:

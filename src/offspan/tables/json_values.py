@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from offspan.tables.contents import NOT_UTF_8, SURROGATE
+from offspan.tables.contents import NOT_UTF_8, is_damaged, mended
 from offspan.tables.table import RowError
 
 EXAMPLE = 'Put one object like {"text": "a comment"} on each line.'
@@ -47,8 +47,8 @@ def parse_lines(lines: Iterable[str]) -> Iterator[Value]:
         if line.isspace():
             continue
         problem = None
-        if not line.isascii() and SURROGATE.search(line):
-            line, problem = SURROGATE.sub("\ufffd", line), NOT_UTF_8
+        if is_damaged(line):
+            line, problem = mended(line), NOT_UTF_8
         try:
             yield Value(number, _DECODER.decode(line), problem)
         except _FAILURES as error:
@@ -57,8 +57,9 @@ def parse_lines(lines: Iterable[str]) -> Iterator[Value]:
 
 def parse_document(text: str, source: str) -> list[Value]:
     """The values of a document. It may have several, as when pages of an API are appended."""
-    if stray := SURROGATE.search(text):
-        raise RowError(source, text.count("\n", 0, stray.start()) + 1, NOT_UTF_8)
+    if is_damaged(text):
+        line = next(n for n, line in enumerate(text.split("\n"), 1) if is_damaged(line))
+        raise RowError(source, line, NOT_UTF_8)
     values, end = [], 0
     try:
         while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]

@@ -38,7 +38,7 @@ def find_records(
             records = finder.records(value)
         except RecursionError:
             problem = "the nesting is too deep. Remove what is not needed."
-            records = [Record(value.line, None, {}, problem)]
+            records = [Record(value.line, None, {}, problem=problem)]
         for record in records:
             count += 1
             # In a document, a record's place stands for its line.
@@ -78,6 +78,10 @@ class _Finder:
         self._line, content = value.line, value.content
         if value.problem:
             return [self._as_it_is(content)._replace(problem=value.problem)]
+        if isinstance(content, dict):
+            names = tuple(content)
+            if texts := _flat_texts(names, tuple(map(type, content.values()))):
+                return [Record(value.line, content, content, texts, clash(names))]
         if value.line or not isinstance(content, list):
             return self._inside(content, "") or [self._as_it_is(content)]
         items = [{"text": item} if isinstance(item, str) else item for item in content]
@@ -91,7 +95,9 @@ class _Finder:
         """The records in a value. `path` leads to it, and a user may name it before a column."""
         if isinstance(value, list):
             if is_string_list(value) and is_collection(path[:-1]):
-                return [Record(self._line, {"text": text}, {"text": text}) for text in value]
+                return [
+                    Record(self._line, {"text": text}, {"text": text}, ("text",)) for text in value
+                ]
             return self._gathered(value, [self._inside(item, path) for item in value])
         if not isinstance(value, dict):
             return []
@@ -110,19 +116,20 @@ class _Finder:
         """An object and then its replies, if it is a record."""
         columns = flatten(fields)
         if not self._is_record(names := text_names(columns)):
-            if not path or not self._is_record(tuple(path + name for name in names)):
+            if not path or not self._is_record(names := tuple(path + name for name in names)):
                 return []
             columns = {path + name: value for name, value in columns.items()}
         replies = []
-        for name in [name for name, value in columns.items() if isinstance(value, (list, dict))]:
-            inner = columns[name]
+        for name, inner in list(columns.items()):
+            if not isinstance(inner, (list, dict)):
+                continue
             if name.rpartition(".")[2] in REPLY_KEYS and not is_string_list(inner):
                 if found := self._inside(_like_their_thread(fields) or inner, path):
                     replies += found
                     del columns[name]
             elif inner and isinstance(inner, list) and name not in self._unread:
                 self._warn_of_texts(name, inner)
-        return [Record(self._line, fields, columns, clash(tuple(columns))), *replies]
+        return [Record(self._line, fields, columns, names, clash(tuple(columns))), *replies]
 
     def _warn_of_texts(self, name: str, items: list[Any]) -> None:
         """Say once that a record has a list of further texts, which are not read."""
@@ -149,9 +156,17 @@ class _Finder:
 
     def _as_it_is(self, content: Any) -> Record:
         if not isinstance(content, dict):
-            return Record(self._line, content, {}, f"not a JSON object. {EXAMPLE}")
+            return Record(self._line, content, {}, problem=f"not a JSON object. {EXAMPLE}")
         columns = flatten(content)
-        return Record(self._line, content, columns, clash(tuple(columns)))
+        return Record(self._line, content, columns, text_names(columns), clash(tuple(columns)))
+
+
+@lru_cache(maxsize=1024)
+def _flat_texts(names: tuple[Any, ...], types: tuple[type, ...]) -> tuple[str, ...]:
+    """The keys that hold text, if nothing is nested. Most objects are flat, so this saves time."""
+    if any(issubclass(kind, (list, dict)) for kind in types) or not is_string_list(list(names)):
+        return ()
+    return tuple(name for name, kind in zip(names, types, strict=True) if issubclass(kind, str))
 
 
 def _is_keyed(value: Any) -> bool:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from offspan.tables.cells import cell_text
-from offspan.tables.contents import SURROGATE, check_unpacked
+from offspan.tables.contents import check_unpacked, is_damaged, mended
 from offspan.tables.table import Row, Table, fold_name
 
 LABEL_PREFIX = "labels."
@@ -27,11 +27,13 @@ class Record(NamedTuple):
     Attributes:
         given: The object as it stands in the file, or the line if it holds none.
         columns: Its values under their dotted names.
+        texts: The names of the columns that hold text.
     """
 
     line: int
     given: Any
     columns: Mapping[str, Any]
+    texts: tuple[str, ...] = ()
     problem: str | None = None
 
     def cells(self) -> dict[str, str]:
@@ -40,8 +42,8 @@ class Record(NamedTuple):
             name: value if type(value) is str else cell_text(value)
             for name, value in self.columns.items()
         }
-        if not (text := "".join([*cells, *cells.values()])).isascii() and SURROGATE.search(text):
-            return {_mended(name): _mended(cell) for name, cell in cells.items()}
+        if is_damaged("".join([*cells, *cells.values()])):
+            return {mended(name): mended(cell) for name, cell in cells.items()}
         return cells
 
 
@@ -153,7 +155,3 @@ def _follow(value: Any, keys: list[str]) -> Any:
         return [found for item in value if (found := _follow(item, keys)) is not None] or None
     fields = {fold_name(k): v for k, v in value.items()} if isinstance(value, dict) else {}
     return _follow(fields.get(fold_name(keys[0])), keys[1:])
-
-
-def _mended(cell: str) -> str:
-    return type(cell)(SURROGATE.sub("\ufffd", cell))

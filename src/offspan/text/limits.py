@@ -1,10 +1,10 @@
 """What a model refuses to read."""
 
-import regex
+import re
 
 MAX_COMMENT_CHARACTERS = 100_000
 
-_SURROGATE = regex.compile(r"\p{Cs}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def text_problem(text: str) -> str | None:
