@@ -214,7 +214,7 @@ def test_memory_does_not_grow_with_the_rows(name, header, line):
 @pytest.mark.parametrize("line", ["like, comment, share", "[first]", '{"text": "a"}'])
 def test_a_line_in_a_pipe_is_read_while_the_pipe_is_open(line):
     reader, writer = os.pipe()
-    with ThreadPoolExecutor() as pool, open(reader, "rb") as pipe, patch("sys.stdin", pipe):
+    with ThreadPoolExecutor() as pool, os.fdopen(reader, "rb") as pipe, patch("sys.stdin", pipe):
         os.write(writer, f"{line}\n".encode())
         try:
             assert pool.submit(next, read_input(None, Layout())).result(60).error is None

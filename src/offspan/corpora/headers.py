@@ -20,15 +20,14 @@ from offspan.corpora.columns import (
 from offspan.corpora.word_rows import read_word_rows
 from offspan.errors import OffspanError, excerpt, require, warn
 from offspan.tables import Table, TableFile, fold_name
-from offspan.tables.delimited import SEPARATORS
-from offspan.tables.headings import Heading
+from offspan.tables.headings import Heading, evenness, is_spaced
 from offspan.tables.nesting import text_paths
 from offspan.tables.reading import NameTest
 from offspan.tables.records import with_path
 from offspan.tables.table import PREVIEW_ROWS
 
 _OTHER_NAMES = (*LABEL_NAMES, *SPAN_NAMES, *ID_NAMES)
-_ROWS_THAT_PROVE_A_TABLE = 3
+_ROWS_UNDER_A_TITLE = 3
 
 
 def find_comments(file: TableFile, layout: Layout, strict: bool = True) -> CommentTable | None:
@@ -110,7 +109,7 @@ def find_header(file: TableFile, layout: Layout, may_be_plain: bool = False) -> 
     found = found or [
         heading
         for heading in file.headings(names_a_text)
-        if (_is_plainly_a_header if may_be_plain else _may_be_a_header)(heading)
+        if _may_be_a_header(heading, file) and (not may_be_plain or _is_plainly_a_header(heading))
     ]
     if found:
         return file.choose([each for each in found if not _is_a_title(each, found)])
@@ -138,49 +137,45 @@ def names_two_columns(header: Sequence[str]) -> bool:
     return names_a_text(header) and bool(usual_columns(header, _OTHER_NAMES))
 
 
-def may_head_a_table(heading: Heading) -> bool:
-    """Whether a line reads as a header. `Comments?` and `Like, comment, share` are comments."""
+def reads_as_a_header(heading: Heading) -> bool:
+    """`Comments?` and `Like, comment, share` do not: they are comments."""
     if heading.width == 1:
-        return heading.names[0] in TEXT_NAMES
-    is_prose = all(cell.startswith(" ") for cell in heading.row.cells[1:])
-    return names_two_columns(heading.names) or not is_prose
+        return not heading.above and heading.names[0] in TEXT_NAMES
+    stands_apart = not heading.above or _follows_a_gap(heading)
+    return not is_spaced(heading.row) or (names_two_columns(heading.names) and stands_apart)
 
 
-def _may_be_a_header(heading: Heading) -> bool:
+def _may_be_a_header(heading: Heading, file: TableFile) -> bool:
     """Below the first row, a cell such as `post` may be a value in a table that starts above."""
     if not heading.above:
         return True
+    others = (grid for grid in file.grids if grid.source == heading.grid.source)
+    if any(grid is not heading.grid and evenness(grid) == 1 for grid in others):
+        return False
     if heading.width == 1:
         return _follows_a_gap(heading)
-    if any(NUMBER.fullmatch(name) or set(name) & set(SEPARATORS) for name in heading.names):
-        return names_two_columns(heading.names) and _follows_a_gap(heading)
+    if not (heading.fitting and _heads_rows(heading)) or any(map(NUMBER.fullmatch, heading.names)):
+        return False
     as_wide = [row for row in heading.above if row.filled_width == heading.width]
-    return names_two_columns(heading.names) or (
-        _heads_rows(heading)
-        and len(as_wide) <= 1
-        and not any(usual_columns(row.cells, _OTHER_NAMES) or _recurs(heading) for row in as_wide)
-    )
+    if not as_wide or names_two_columns(heading.names):
+        return True
+    return not (as_wide[1:] or usual_columns(as_wide[0].cells, _OTHER_NAMES) or _recurs(heading))
 
 
 def _is_plainly_a_header(heading: Heading) -> bool:
-    if not (may_head_a_table(heading) and _may_be_a_header(heading)):
-        return False
     if heading.width == 1:
-        return not heading.above
-    if not _heads_rows(heading):
-        return False
-    if names_two_columns(heading.names):
-        return not heading.above or bool(heading.fitting)
-    return len(heading.fitting) >= (_ROWS_THAT_PROVE_A_TABLE if heading.above else 1)
+        return reads_as_a_header(heading)
+    enough = 0 if names_two_columns(heading.names) else _ROWS_UNDER_A_TITLE if heading.above else 1
+    return reads_as_a_header(heading) and _heads_rows(heading) and len(heading.fitting) >= enough
 
 
 def _is_a_title(heading: Heading, others: Sequence[Heading]) -> bool:
     """A title such as `Comments` is narrower than the header below it, which no row of data is."""
-    return any(
+    return TEXT_NAMES[0] not in heading.names and any(
         other.row.line > heading.row.line
         and other.width > heading.width
+        and (other.grid is heading.grid or heading.width == 1)
         and other.grid.source == heading.grid.source
-        and (heading.width == 1 or other.grid is heading.grid)
         and (_is_plainly_a_header(other) or _follows_a_gap(other))
         for other in others
     )

@@ -14,10 +14,10 @@ from offspan.corpora.headers import (
     find_comments,
     find_header,
     layout_for,
-    may_head_a_table,
     names_a_text,
     names_two_columns,
     no_comments,
+    reads_as_a_header,
 )
 from offspan.corpora.input_records import checked_row, record_rows
 from offspan.corpora.word_rows import has_word_rows, read_word_rows
@@ -101,7 +101,7 @@ def _may_start_a_table(line: str, arrived: bytes, layout: Layout) -> bool:
         return _asks_for_a_table(layout)
     start = delimited_file(list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT)), STANDARD_INPUT)
     return (
-        any(map(may_head_a_table, delimited_file([line], "").headings(names_a_text)))
+        any(map(reads_as_a_header, delimited_file([line], "").headings(names_a_text)))
         or bool(find_header(start, layout, may_be_plain=True))
         or has_word_rows(start, layout)
     )

@@ -32,11 +32,9 @@ class DelimitedGrid:
         rows = _Dialect(self.separator).quoted_rows(self.lines, 1)
         return list(islice(filter(_is_filled, rows), PREVIEW_ROWS))
 
-    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
+    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
         separator = self.separator if max(lengths) > 1 else _NO_SEPARATOR
-        # A first row like `ID, Text` shows that the space after each comma is no part of a cell.
-        spaced = width > 1 and all(cell.startswith(" ") for cell in first.cells[1:width])
-        dialect = _Dialect(separator, spaced)
+        dialect = _Dialect(separator, spaced and separator != "\t")
         lines = chain(islice(self.lines, first.line - 1, None), self.rest)
         limit = csv.field_size_limit()
         for row in dialect.rows(lines, first.line, width):

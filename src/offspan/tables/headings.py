@@ -75,7 +75,11 @@ class Heading:
         # Some programs end every row with a separator. In one row alone, that is a cell too many.
         length, count = usual_length(self.fitting)
         lengths = {length if count > max(1, len(self.below) / 2) else len(self.row.cells)}
-        rows = self.grid.rows(self.row, self.width, lengths | {self.width})
+        # A header like `ID, Text` shows that spaces follow the commas. One row of data does not.
+        spaced = is_spaced(self.row) and (
+            self.is_header or (bool(self.below) and all(map(is_spaced, self.fitting)))
+        )
+        rows = self.grid.rows(self.row, self.width, lengths | {self.width}, spaced)
         rows = islice(rows, self.is_header, None)
         if self._is_ours:
             return (Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows)
@@ -90,3 +94,18 @@ def usual_length(rows: Sequence[Row]) -> tuple[int, int]:
     """The number of cells that most rows have, the larger of two, and how many rows have it."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
+
+
+def evenness(grid: Grid) -> float:
+    """The share of a grid's first rows that have one number of cells.
+
+    Any separator that never occurs gives one cell in every row, so that counts for under half.
+    """
+    length, count = usual_length([row for row in grid.preview if not row.problem])
+    return count / max(len(grid.preview), 1) if length > 1 else 0.49
+
+
+def is_spaced(row: Row) -> bool:
+    """Whether a space follows each separator, as in a sentence."""
+    cells = row.cells[1 : row.filled_width]
+    return bool(cells) and all(cell.startswith(" ") for cell in cells)

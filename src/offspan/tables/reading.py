@@ -10,11 +10,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from offspan.errors import OffspanError, listing, require, warn
+from offspan.errors import OffspanError, excerpt, listing, require, warn
 from offspan.tables.contents import decoded, joined, read_bytes, unzip, utf8_lines
 from offspan.tables.delimited import SEPARATORS, DelimitedGrid
 from offspan.tables.frames import records_in_memory
-from offspan.tables.headings import Heading, usual_length
+from offspan.tables.headings import Heading, evenness
 from offspan.tables.json_values import (
     Value,
     parse_document,
@@ -99,10 +99,7 @@ class TableFile:
 
     def start(self, header: bool) -> Heading:
         """Where the table starts, judged by its shape alone: at the first row that is as wide."""
-        grids = [grid for grid in self.grids if grid.preview]
-        require(bool(grids), f"{self.source} has no rows. Check the file.")
-        self.choose([Heading(grid, 0) for grid in grids])
-        grid = max(grids, key=_evenness)
+        grid = self._most_even_grid
         widths = [row.filled_width if header else len(row.cells) for row in grid.preview]
         ((usual, _),) = Counter(widths).most_common(1)
         place = next(place for place, width in enumerate(widths) if width >= usual)
@@ -111,6 +108,17 @@ class TableFile:
     def by_shape(self, header: bool) -> Table:
         """The table of a file whose names are not known."""
         return self.named or self.start(header).table()
+
+    @cached_property
+    def _most_even_grid(self) -> Grid:
+        grids = [grid for grid in self.grids if grid.preview]
+        require(bool(grids), f"{self.source} has no rows. Check the file.")
+        self.choose([Heading(grid, 0) for grid in grids])
+        best, *others = sorted(grids, key=evenness, reverse=True)
+        if others and evenness(others[0]) == evenness(best) == 1:
+            row = listing(map(excerpt, best.preview[0].cells))
+            warn(f"{self.source}: several separators fit. The first row is read as {row}.")
+        return best
 
 
 def read_table(path: Path, *headers: Collection[str]) -> Table:
@@ -181,9 +189,3 @@ def delimited_file(lines: Sequence[str], source: str, rest: Iterable[str] = ()) 
 
 def _of_values(values: Sequence[Value], source: str) -> TableFile:
     return TableFile(source, values=lambda: values)
-
-
-def _evenness(grid: Grid) -> tuple[int, bool]:
-    """How many rows have one length. A separator that never occurs gives one, which counts half."""
-    length, count = usual_length([row for row in grid.preview if not row.problem] or grid.preview)
-    return count * min(length, 2), length > 1

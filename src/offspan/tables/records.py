@@ -17,7 +17,7 @@ LABEL_PREFIX = "labels."
 MAX_NESTED_COLUMNS = 200
 """An object whose keys are IDs would otherwise add columns without end."""
 REPLY_KEYS = ("replies", "children")
-COLLECTION_KEYS = (*REPLY_KEYS, "comments", "tweets", "texts")
+COLLECTION_KEYS = ("replies", "comments", "tweets", "texts")
 """Under these keys, a list of strings is several texts. Elsewhere it is one text's tokens."""
 
 

@@ -94,11 +94,12 @@ class Grid(Protocol):
     def preview(self) -> Sequence[Row]:
         """The first rows that are not blank."""
 
-    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
+    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
         """Every row that is not blank, from `first` on, with `width` cells.
 
         Args:
             lengths: How many cells a row may have in the file, counting empty ones at its end.
+            spaced: The space after each separator is no part of a cell.
         """
 
 

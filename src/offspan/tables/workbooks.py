@@ -29,7 +29,7 @@ class SheetGrid:
     def preview(self) -> Sequence[Row]:
         return self.filled[:PREVIEW_ROWS]
 
-    def rows(self, first: Row, width: int, lengths: Collection[int]) -> Iterator[Row]:
+    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
         # Cells cannot shift in a sheet, so those to the right of the header are only notes.
         return (Row(row.line, row.cells[:width]) for row in self.filled if row.line >= first.line)
 
