@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan.output.files import write_text
 from offspan.output.page import render_page
-from offspan.output.tables import Columns
+from offspan.output.tables import SAMPLE_NOTE, Columns
 from offspan.output.terminal import messages, print_scores
 from offspan.runs.folder import RunFolder
 from offspan.scoring.labels import LABEL_MEASURES
@@ -18,7 +18,6 @@ from .context import Stage, classifier_of, data_of, is_fitting, logged_scores
 from .score_tables import score_tables
 from .span_extraction import SpanExtraction
 
-_SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result."
 _FITTED_NOTE = "The thresholds were fitted on these comments, so `test` gives fairer scores."
 
 
@@ -146,7 +145,7 @@ class RunReport(Callback):
 
     def _notes(self, trainer: Trainer, stage: Stage) -> list[str]:
         data = data_of(trainer)
-        notes = [_SAMPLE_NOTE if data.sample else data.describe()]
+        notes = [f"{SAMPLE_NOTE}." if data.sample else data.describe()]
         if stage == "val" and any(t.threshold is not None for t in classifier_of(trainer).tasks):
             notes.append(_FITTED_NOTE)
         return notes

@@ -24,6 +24,7 @@ LAYERS = [
     {"metrics"},
     LIGHTNING_FOLDERS,
     {"training"},
+    {"experiments"},
     {"cli"},
 ]
 LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -7,20 +7,35 @@ from offspan.errors import OffspanError, naming_missing_libraries
 from offspan.schema import Comment, Result
 
 if TYPE_CHECKING:
+    from offspan.experiments.comparing import compare
+    from offspan.experiments.reproducing import reproduce
     from offspan.predictor import load
     from offspan.review.calibrating import calibrate
     from offspan.review.scores import score
     from offspan.training.api import TrainingRun, fit
 
 __version__ = "0.1.0"
-__all__ = ["Comment", "OffspanError", "Result", "TrainingRun", "calibrate", "fit", "load", "score"]
+__all__ = [
+    "Comment",
+    "OffspanError",
+    "Result",
+    "TrainingRun",
+    "calibrate",
+    "compare",
+    "fit",
+    "load",
+    "reproduce",
+    "score",
+]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
 _MODULE_OF = {
     "TrainingRun": "offspan.training.api",
     "calibrate": "offspan.review.calibrating",
+    "compare": "offspan.experiments.comparing",
     "fit": "offspan.training.api",
     "load": "offspan.predictor",
+    "reproduce": "offspan.experiments.reproducing",
     "score": "offspan.review.scores",
 }
 

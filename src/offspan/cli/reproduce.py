@@ -1,76 +1,101 @@
 """`offspan reproduce`: run a paper's grid over seeds, and write its tables."""
 
+import argparse
+import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-from offspan.cli.reproducing import running
-from offspan.cli.reproducing.experiments import experiments_of
-from offspan.cli.reproducing.grids import GRIDS, Cell
-from offspan.cli.reproducing.jobs import Job
-from offspan.cli.reproducing.options import Options, parse_options
-from offspan.cli.reproducing.reporting import write_report
-from offspan.errors import OffspanError, listing, require
+from offspan.errors import require
+from offspan.experiments.grids import GRIDS
+from offspan.experiments.reporting import CHART, MAIN_TABLE
+from offspan.experiments.reproducing import SEEDS, SET_FOR_EACH_RUN, run_grid
+from offspan.output.comparisons import print_comparisons
 from offspan.output.terminal import messages
+from offspan.training.runs import RunStoppedError
+
+_SETTING = re.compile(r"--\w+\.")
 
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
-    options = parse_options(arguments)
-    experiments = experiments_of(_cells_in_play(options), options.chosen, options.overrides)
-    # Seed by seed, so that a grid which is cut short has every row.
-    seeds = range(1, options.seeds + 1)
-    jobs = [Job(experiment, seed, options.output) for seed in seeds for experiment in experiments]
-    chosen = [job for job in jobs if job.experiment.chosen]
-    _refuse_other_runs(chosen)
-    if renamed := [e.name for e in experiments if e.chosen and e.name != e.cell.config]:
-        messages().print(
-            f"The encoder is replaced, so the configs that differ only in it run once, as "
-            f"{listing(renamed)}."
+    own, flags = _split(arguments)
+    given = _parser().parse_args(own)
+    try:
+        done = run_grid(
+            given.paper, given.config, flags, given.seeds, given.only, given.output, given.dry_run
         )
-    failures = []
-    for number, job in enumerate(chosen, 1):
-        try:
-            _advance(job, f"[{number}/{len(chosen)}] {job.name}", options.dry_run)
-        except (OffspanError, OSError) as error:
-            failures.append(f"  {job.name}: {error}")
-            messages().print(f"{job.name} failed. {error}", style="yellow")
-    if not options.dry_run:
-        write_report(options, jobs)
-    summary = f"{len(failures)} of {len(chosen)} runs failed. The same command tries them again."
-    require(not failures, "\n".join([summary, *failures]))
+    except RunStoppedError as stop:
+        sys.exit(128 + stop.signal)
+    if given.dry_run:
+        for command in done.commands:
+            print(command)
+    else:
+        print_comparisons([done.tables[MAIN_TABLE]])
+        files = [f"{name}.{suffix}" for name in done.tables for suffix in ("md", "csv")]
+        for line in (*done.caveats, f"In {done.output}: {', '.join(files)}, {CHART}"):
+            messages().print(line)
+    done.require_success()
 
 
-def _cells_in_play(options: Options) -> list[Cell]:
-    """Those that are chosen or have runs, and any that may be the same. Each is slow to parse."""
-    grid = GRIDS[options.paper]
-    names = {cell.name_without_encoder for cell in options.chosen}
-    return [
-        cell
-        for cell in grid
-        if cell.name_without_encoder in names
-        or any(options.output.glob(f"*{cell.name_without_encoder}-seed*"))
-    ]
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="offspan reproduce",
+        usage="%(prog)s spans|comma [OPTIONS] [--KEY VALUE ...]",
+        description="Fit and test a paper's configs and our recipes over seeds, and write the "
+        "paper's tables. Finished runs are skipped, and interrupted ones resume.",
+        epilog="A setting such as --model.encoder NAME is passed on to every fit.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("paper", choices=GRIDS, help="the paper whose grid to run")
+    add(
+        "-c",
+        "--config",
+        action="append",
+        default=[],
+        metavar="OVERLAY",
+        help="an overlay for every fit, such as overlays/cpu; may be repeated",
+    )
+    add(
+        "--seeds",
+        type=int,
+        default=SEEDS,
+        metavar="N",
+        help="run the seeds 1 to N (default: %(default)s)",
+    )
+    add(
+        "--only",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="CONFIG",
+        help="run only these configs: names, or patterns such as 'xlmr_*'",
+    )
+    add(
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help="the folder for the runs and the tables (default: runs/reproduce-PAPER)",
+    )
+    add("--dry_run", "--dry-run", action="store_true", help="print the commands that are left")
+    return parser
 
 
-def _refuse_other_runs(jobs: Sequence[Job]) -> None:
-    """Before anything runs, so that neither those runs nor their tables change."""
-    for job in jobs:
-        try:
-            conflict = job.conflict()
-        except (OffspanError, OSError):
-            continue  # a damaged run fails in its turn
-        require(
-            conflict is None,
-            f"{job.folder} holds a run with {conflict}. Pass the overlays and flags that made it, "
-            "choose another --output, or delete that folder.",
-        )
+def _split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """This command's own arguments, and the flags for the fits.
 
-
-def _advance(job: Job, heading: str, dry_run: bool) -> None:
-    commands = job.commands()
-    state = "finished" if not commands else "resume" if job.folder.exists() else "start"
-    messages().print(f"{heading}: {state}", style="bold")
-    if dry_run:
-        for arguments in commands:
-            print(running.shown(arguments))
-    elif commands:
-        running.finish(job)
+    argparse would take an unknown flag's value for a positional argument.
+    """
+    own, flags, remaining = [], [], iter(arguments)
+    for argument in remaining:
+        flag, joined, _ = argument.partition("=")
+        if not (_SETTING.match(flag) or flag in SET_FOR_EACH_RUN):
+            own.append(argument)
+        elif joined:
+            flags.append(argument)
+        else:
+            value = next(remaining, "--")
+            require(not value.startswith("--"), f"{flag} has no value. Pass {flag} VALUE.")
+            flags += [flag, value]
+    return own, flags

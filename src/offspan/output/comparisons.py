@@ -23,7 +23,7 @@ _GAP = 2
 
 @dataclass(frozen=True)
 class Score:
-    """A mean in [0, 1], and the sample standard deviation if there were several runs."""
+    """A mean, and the sample standard deviation if there were several runs."""
 
     mean: float
     sd: float | None = None
@@ -68,7 +68,7 @@ class Comparison:
         return f"{self.title}, × 100" if self.percent else self.title
 
     def number(self, value: float) -> str:
-        return f"{100 * value:.2f}" if self.percent else f"{value:.3f}"
+        return f"{100 * value:z.2f}" if self.percent else f"{value:z.3f}"
 
     def cells(self) -> list[list[str]]:
         """The header and then each row, as a person reads them."""

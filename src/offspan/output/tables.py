@@ -6,6 +6,8 @@ from offspan.schema import Task
 
 Columns = dict[str, dict[str, float]]
 
+SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result"
+
 # In the order of a table's rows.
 _MEASURE_NAMES = {
     "char_f1": "Character F1",

@@ -8,9 +8,12 @@ from statistics import fmean, stdev
 import pytest
 from filelock import FileLock
 
-from offspan.cli.reproducing import published, running
-from offspan.cli.reproducing.grids import GRIDS
+from offspan import OffspanError, reproduce
+from offspan.experiments import published, running
+from offspan.experiments.grids import GRIDS
+from offspan.scoring.baselines import SPAN_BASELINES
 from tests.support.commands import (
+    ROOT,
     TIME_LIMIT,
     contents,
     finished,
@@ -132,6 +135,36 @@ def test_bad_input_is_refused_before_anything_runs(capsys, tmp_path, commands, a
     assert not list(tmp_path.iterdir())
 
 
+def test_the_example_in_the_manual(capsys):
+    for name in "ab":
+        Path("runs", name).mkdir(parents=True)
+        Path("runs", name, "metrics.json").write_text('{"test/macro_f1": 0.5}')
+    page = (ROOT / "docs" / "reproducing.md").read_text(encoding="utf-8")
+    names = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], names)
+    assert "b labels {'macro_f1': {'mean': 0.5, 'sd': None}}" in capsys.readouterr().out
+    assert "--config xlmr_baseline --spans.test_count=60" in names["plan"].commands[0]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *({"paper": "tamil"}, {"seeds": "2"}, {"only": 3}, {"config": 3}, {"output": 3}),
+        *({"settings": ["a"]}, {"settings": {"seed_everything": 3}}),
+    ],
+)
+def test_a_wrong_argument_is_an_offspan_error(arguments):
+    with pytest.raises(OffspanError):
+        reproduce(**{"paper": "spans", "dry_run": True} | arguments)
+
+
+def test_the_function_writes_the_tables_before_it_reports_a_failure(monkeypatch):
+    monkeypatch.setattr(running, "execute", lambda arguments: 1)
+    with pytest.raises(OffspanError, match="1 of 1 runs failed"):
+        reproduce("comma", only="comma_best", seeds=1, output=OUT)
+    assert rows("table5", Source="published")
+
+
 def test_a_grid_carries_on_past_a_failure_and_later_does_only_what_is_left(
     quickly, commands, capsys
 ):
@@ -155,6 +188,18 @@ def test_a_grid_carries_on_past_a_failure_and_later_does_only_what_is_left(
     assert row["Encoder"].endswith("(not the paper's)")
     found = [float(row["LIME"]), float(row["LIME SD"])]
     assert found == pytest.approx([fmean(scores), stdev(scores)], abs=1e-6)
+
+    def mean(key):
+        return fmean(metrics(run)[f"test/{key}"] for run in (first, second))
+
+    baselines = {name: mean(f"char_f1/ig/{name}") for name in SPAN_BASELINES}
+    found = [float(row["Mark flagged"]), float(row["Strongest baseline"])]
+    assert found == pytest.approx([baselines["mark_flagged"], max(baselines.values())], abs=1e-6)
+    assert [row["Own method"] for row in rows("table5", System="mark nothing")] == ["0.0"]
+    ours, chance = rows("top_word")
+    found = [float(ours["IG"]), float(chance["Own method"])]
+    expected = [mean("top_word_hit/ig"), mean("top_word_hit/ig/random")]
+    assert found == pytest.approx(expected, abs=1e-6)
 
     commands.clear()
     (second / "metrics.json").write_text("{}")

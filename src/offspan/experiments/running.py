@@ -8,14 +8,16 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from types import FrameType
 
 from filelock import FileLock, Timeout
 
-from offspan.cli.reproducing.jobs import Job
 from offspan.errors import OffspanError
+from offspan.experiments.jobs import Job
 from offspan.output.terminal import messages
+from offspan.training.runs import RunStoppedError
 
 _STANDARD_ERROR = 2
 
@@ -43,9 +45,13 @@ def shown(arguments: Sequence[str]) -> str:
 
 
 def execute(arguments: Sequence[str]) -> int:
-    """Run an `offspan` command and give its status. On a signal, let it save, and then exit."""
+    """Run an `offspan` command and give its status.
+
+    On Ctrl-C or SIGTERM, this waits until the command has saved its work, and then stops the grid.
+    """
     received: list[int] = []
-    # Standard output is kept for the tables, and the working folder off the import path.
+    # Our standard output is for the tables alone. PYTHONSAFEPATH keeps the files in the working
+    # folder from shadowing the modules that the command imports.
     process = subprocess.Popen(
         [sys.executable, "-m", "offspan", *arguments],
         stdout=_STANDARD_ERROR,
@@ -54,10 +60,13 @@ def execute(arguments: Sequence[str]) -> int:
 
     def note(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        if number == signal.SIGTERM:  # the terminal itself sends Ctrl-C to both
+        if number == signal.SIGTERM:  # The terminal itself sends Ctrl-C to both processes.
             process.terminate()
 
-    former = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    # Only the main thread may handle signals.
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    former = {number: signal.signal(number, note) for number in numbers}
     try:
         status = process.wait()
     finally:
@@ -65,5 +74,9 @@ def execute(arguments: Sequence[str]) -> int:
             signal.signal(number, handler)
     if received:
         messages().print("Stopped. The same `offspan reproduce` goes on from here.")
-        sys.exit(128 + received[0])
+        if received[0] == signal.SIGINT:
+            raise KeyboardInterrupt
+        stop = RunStoppedError("SIGTERM has stopped the grid.")
+        stop.signal = received[0]
+        raise stop
     return status

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from offspan.cli.comparing.runs import CONFIG, MODEL, Run
-from offspan.cli.reproducing.experiments import Experiment
+from offspan.experiments.planning import Experiment
+from offspan.experiments.runs import Run
+from offspan.runs.folder import CONFIG_FILE, RunFolder
 from offspan.runs.settings import differences
 
 
@@ -32,7 +33,7 @@ class Job:
         """How the run in the folder differs from this one, if it does."""
         run = self.run()
         if run.settings is None:
-            return f"scores, but no {CONFIG}" if run.metrics else None
+            return f"scores, but no {CONFIG_FILE}" if run.metrics else None
         saved = {**run.settings, "seed_everything": run.seed}
         wanted = {**self.experiment.settings, "seed_everything": self.seed}
         for name in differences(saved, wanted):
@@ -42,14 +43,14 @@ class Job:
     def commands(self) -> list[list[str]]:
         """The arguments of each `offspan` command that is left, in order."""
         cell = self.experiment.cell
-        # The model folder is the last thing that a fit writes.
-        fitted = (self.folder / MODEL).is_dir() and (self.folder / CONFIG).is_file()
+        files = RunFolder(self.folder)
+        fitted = files.is_finished() and files.config.is_file()
         place = ["--seed_everything", str(self.seed), "--run_dir", str(self.folder)]
         fit = ["fit", *self.experiment.arguments, *place, "--ckpt_path", "last"]
-        test = ["test", "--config", str(self.folder / CONFIG)]
+        test = ["test", "--config", str(files.config)]
         commands = [] if fitted else [fit]
         if not (fitted and self._is_tested()):
-            # Only here, since LIME would slow every validation of the fit.
+            # The methods are set only for the test, since LIME would slow every validation.
             methods = ["--spans.methods", f"[{', '.join(cell.methods)}]"] if cell.methods else []
             commands.append([*test, *methods])
         for language in cell.also_on:
@@ -59,7 +60,7 @@ class Job:
         return commands
 
     def _folder_of(self, language: str | None) -> Path:
-        # Inside the run, so that these scores cannot outlive its model.
+        # These scores lie inside the run, so that they are deleted together with its model.
         is_other = language in self.experiment.cell.also_on
         return self.folder / str(language) if is_other else self.folder
 

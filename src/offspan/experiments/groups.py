@@ -6,26 +6,25 @@ from dataclasses import dataclass
 from os.path import commonprefix
 from pathlib import Path
 
-from offspan.cli.comparing.runs import (
-    CONFIG,
-    LABEL_BASELINES,
-    SAMPLE_NOTE,
-    SPAN_BASELINES,
-    Run,
-    mean_scores,
-)
 from offspan.errors import listing
+from offspan.experiments.runs import Run, mean_scores
 from offspan.output.comparisons import Score
+from offspan.output.tables import SAMPLE_NOTE
+from offspan.runs.folder import CONFIG_FILE
 from offspan.runs.settings import differences
+from offspan.scoring.baselines import SPAN_BASELINES
+from offspan.scoring.labels import LABEL_BASELINES
 
 MEASURES = {
     "labels": {"macro_f1": "Macro F1", "micro_f1": "Micro F1", "instance_f1": "Instance F1"},
     "spans": {
         "char_f1": "Char F1",
+        "gain_over_strongest": "Gain",
         "char_precision": "Precision",
         "char_recall": "Recall",
         "marked_share": "Text marked",
         "clean_marked_share": "Clean marked",
+        "top_word_hit": "Top word",
     },
 }
 STAGES = {"test": "test", "val": "validation"}
@@ -57,7 +56,7 @@ class _Scoring:
 
 
 def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """The groups in the order of their first runs. Test scores take validation's place."""
+    """The groups in the order of their first runs. Test scores replace validation scores."""
     names = _names(runs)
     members: dict[tuple[int, _Scoring], list[Run]] = {}
     for run in runs:
@@ -85,16 +84,25 @@ def notes_on(runs: Sequence[Run], groups: Sequence[Group]) -> list[str]:
             r for r in runs if "val" in stages[r.folder] and _is_set(r, "data.train_on_dev")
         ],
         "The fit has not finished": [run for run in scored if run.is_unfinished],
-        f"Not grouped, for having no {CONFIG}": [run for run in scored if run.settings is None],
+        f"Not grouped, for having no {CONFIG_FILE}": [
+            run for run in scored if run.settings is None
+        ],
         SAMPLE_NOTE: [run for run in scored if _is_set(run, "data.sample")],
     }
     notes = {note: [names[run.folder] for run in which] for note, which in of_runs.items()}
     notes["A seed occurs twice, so the spread is too small"] = list(
         dict.fromkeys(group.name for group in groups if len(set(group.seeds)) < len(group.seeds))
     )
+    notes["Not compared with every baseline, until `offspan test` runs again"] = list(
+        dict.fromkeys(g.name for g in groups if g.method and "gain_over_strongest" not in g.scores)
+    )
     notes["The configs differ in"] = differences(*(r.settings for r in scored if r.settings))
-    spread = ["± is the standard deviation over the runs."] * any(g.runs[1:] for g in groups)
-    return spread + [f"{note}: {listing(items)}." for note, items in notes.items() if items]
+    legend = []
+    if any(len(group.runs) > 1 for group in groups):
+        legend.append("± is the standard deviation over the runs.")
+    if any("gain_over_strongest" in group.scores for group in groups):
+        legend.append("Gain is Char F1 minus that of the strongest baseline.")
+    return legend + [f"{note}: {listing(items)}." for note, items in notes.items() if items]
 
 
 def _is_set(run: Run, setting: str) -> bool:
@@ -115,7 +123,7 @@ def _scorings(run: Run) -> Iterator[_Scoring]:
 def _group(name: str, scoring: _Scoring, runs: Sequence[Run]) -> Group:
     measures = list(MEASURES[scoring.kind])
     if scoring.kind == "labels" and len(runs[0].label_counts(scoring.stage)) == 1:
-        measures.remove("instance_f1")  # with one task it repeats micro F1
+        measures.remove("instance_f1")  # With one task, it is the same as micro F1.
 
     def scores(baseline: str | None = None) -> dict[str, Score]:
         end = "".join(f"/{part}" for part in (scoring.method, baseline) if part)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from offspan.cli.comparing.runs import Run
-from offspan.cli.reproducing.experiments import Experiment
-from offspan.cli.reproducing.grids import Cell
-from offspan.cli.reproducing.jobs import Job
+from offspan.experiments.grids import Cell
+from offspan.experiments.jobs import Job
+from offspan.experiments.planning import Experiment
+from offspan.experiments.runs import Run
 from offspan.output.comparisons import Comparison, Row, Score
 
 LABELS = ("Language", "System", "Encoder", "Source", "Tier", "Seeds", "Comments")
@@ -15,17 +15,19 @@ Labels = dict[str, str | int | None]
 
 
 @dataclass(frozen=True)
-class Report:
-    """A paper's tables under their files' names. Its `table5` is the one to chart.
+class PaperTables:
+    """A paper's tables, under the names of their files.
 
-    Args:
+    Attributes:
         bar_names: The columns that name a row in the chart.
-        caveat: What a reader of the chart alone must know.
+        charted: The measures of the main table that the chart shows.
+        caveat: What someone who sees only the chart must know.
     """
 
     tables: Mapping[str, Comparison]
     notes: Sequence[str]
     bar_names: Sequence[str]
+    charted: Sequence[str]
     caveat: str = ""
 
 
@@ -60,7 +62,7 @@ def baseline_labels(name: str, comments: int, tier: str = "zero-shot") -> Labels
 def jobs_under(cell: Cell, grid: Sequence[Cell], jobs: Sequence[Job]) -> list[Job]:
     """The jobs whose row follows a cell's published one.
 
-    A run with another encoder reproduces none of the cells that it stands for, and comes last.
+    A run with another encoder reproduces no published row, so it follows the last similar one.
     """
 
     def place(experiment: Experiment) -> Cell:

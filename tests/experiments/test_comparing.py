@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from offspan import OffspanError, compare
 from offspan.runs.settings import differences, settings_of
+from offspan.scoring.baselines import SPAN_BASELINES
 from tests.support.commands import ROOT, contents, metrics, offspan, on_run, refusal, short_fit
 from tests.support.tables import read_csv
 
@@ -20,6 +22,7 @@ def write_run(name, f1=0.5, stage="test", comments=876, seed=1, **changes):
         **{"macro_f1": f1, "macro_f1/always_clean": 0.43},
         **{"count/offensive/NOT": 30, "count/offensive/OFF": 10, "comments/ig": comments},
         **{"char_f1/ig": f1, "char_f1/ig/mark_everything": 0.5085},
+        **{"char_f1/ig/mark_flagged": f1 / 2, "gain_over_strongest/ig": f1 - 0.5085},
     }
     Path(name).mkdir(parents=True)
     Path(name, "config.yaml").write_text(yaml.dump(config))
@@ -48,7 +51,9 @@ def test_seeds_are_one_row_on_any_hardware_and_other_settings_are_not(capsys):
     assert "The configs differ in: model.learning_rate." in notes
     offspan("compare", *runs)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert "a{1,2} ig 2 876 0.600 ± 0.141" in lines
+    assert "a{1,2} ig 2 876 0.600 ± 0.141 0.092 ± 0.141" in lines
+    flagged = [lines[n + 1] for n, line in enumerate(lines) if " ig " in line]
+    assert flagged == ["(mark flagged) 876 0.300 ± 0.071", "(mark flagged) 876 0.450"]
     assert lines.count("(mark everything) 876 0.508") == 1
     assert lines.count("(always clean) 40 0.430") == 1
 
@@ -80,6 +85,29 @@ def test_validation_on_training_comments_is_pointed_out(capsys):
 def test_runs_of_one_name_are_told_apart(capsys):
     rows, _ = compared(capsys, write_run("old/a"), write_run("new/a", model={"dropout": 0}))
     assert [row["name"] for row in rows] == ["old/a", "new/a"]
+
+
+def test_the_function_gives_what_the_command_prints(capsys):
+    runs = [write_run("a"), write_run("light", model={"encoder": None})]
+    offspan("compare", *runs, "--json")
+    printed = json.loads(capsys.readouterr().out)
+    assert compare(map(Path, runs), output="table.md") == printed
+    assert "The configs differ in: model.encoder." in printed["notes"]
+    assert "| light | ig |" in Path("table.md").read_text()
+    assert len(compare("a")["rows"]) == 2
+
+
+@pytest.mark.parametrize("arguments", [{"runs": []}, {"runs": 3}, {"runs": "a", "output": 3}])
+def test_a_wrong_argument_is_an_offspan_error(arguments):
+    write_run("a")
+    with pytest.raises(OffspanError):
+        compare(**arguments)
+
+
+def test_a_run_that_lacks_the_newer_baselines_is_pointed_out():
+    scores = Path(write_run("old"), "metrics.json")
+    scores.write_text(json.dumps({"test/char_f1/ig": 0.5, "test/comments/ig": 9}))
+    assert any("every baseline" in note and "old" in note for note in compare("old")["notes"])
 
 
 def test_files(capsys):
@@ -125,13 +153,22 @@ def test_real_runs(encoder, capsys):
     for run in runs:
         offspan(*on_run("test", run))
     for kind, measure, key, baselines in (
-        ("spans", "char_f1", "test/char_f1/ig", ["mark_everything", "random", "lexicon"]),
+        ("spans", "char_f1", "test/char_f1/ig", list(SPAN_BASELINES)),
         ("labels", "macro_f1", "test/macro_f1", ["always_clean", "majority"]),
     ):
         (row,), _ = compared(capsys, *runs, kind=kind)
         mean = sum(metrics(run)[key] for run in runs) / 2
         assert row["scores"][measure]["mean"] == pytest.approx(mean)
         assert list(row["baselines"]) == baselines
+    scores = metrics(runs[0])
+    strongest = max(scores[f"test/char_f1/ig/{name}"] for name in SPAN_BASELINES)
+    gain = scores["test/char_f1/ig"] - strongest
+    assert scores["test/gain_over_strongest/ig"] == pytest.approx(gain, abs=1e-6)
+    assert 0 <= scores["test/top_word_hit/ig"] <= 1
+    assert 0 < scores["test/top_word_hit/ig/random"] < 1
+    assert scores["test/clean_marked_share/ig/mark_everything"] == 1
+    page = (runs[0] / "spans.html").read_text()
+    assert all(name in page for name in ("mark nothing", "mark flagged", "Top word"))
 
 
 def test_a_config_from_before_a_setting_existed_is_the_same_experiment(capsys):

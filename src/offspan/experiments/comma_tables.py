@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from offspan.cli.comparing.runs import LABEL_BASELINES, Run, mean_scores
-from offspan.cli.reproducing import published, rows
-from offspan.cli.reproducing.grids import GRIDS, LANGUAGES
-from offspan.cli.reproducing.jobs import Job
+from offspan.experiments import paper_tables, published
+from offspan.experiments.grids import GRIDS, LANGUAGES
+from offspan.experiments.jobs import Job
+from offspan.experiments.runs import Run, mean_scores
 from offspan.output.comparisons import Comparison, Row
+from offspan.scoring.labels import LABEL_BASELINES
 
 _NOTES = (
     f"The published rows of the grid are from {published.COMMA_PAPER}.",
@@ -53,10 +54,12 @@ _TEST = _Layout(
 )
 
 
-def comma_report(jobs: Sequence[Job]) -> rows.Report:
+def comma_tables(jobs: Sequence[Job]) -> paper_tables.PaperTables:
     """The tables of these finished jobs."""
     tables = {"table4": _table(jobs, _DEV), "table5": _table(jobs, _TEST)}
-    return rows.Report(tables, _NOTES, ("Language", "System", "Encoder"))
+    return paper_tables.PaperTables(
+        tables, _NOTES, ("Language", "System", "Encoder"), list(_TEST.measures)
+    )
 
 
 def _table(jobs: Sequence[Job], layout: _Layout) -> Comparison:
@@ -67,7 +70,7 @@ def _table(jobs: Sequence[Job], layout: _Layout) -> Comparison:
         for language, name in LANGUAGES.items()
         for row in _rows(jobs, layout, language)
     ]
-    return Comparison(layout.title, rows.LABELS, list(layout.measures), body)
+    return Comparison(layout.title, paper_tables.LABELS, list(layout.measures), body)
 
 
 def _rows(jobs: Sequence[Job], layout: _Layout, language: str) -> Iterator[Row]:
@@ -75,16 +78,20 @@ def _rows(jobs: Sequence[Job], layout: _Layout, language: str) -> Iterator[Row]:
     for cell in (each for each in GRIDS["comma"] if language in (each.language, *each.also_on)):
         if not cell.is_recipe:
             figures = layout.figures[cell.config]
-            yield rows.published_row(rows.paper_labels(cell), layout.measures, figures)
-        own = rows.jobs_under(cell, GRIDS["comma"], jobs)
-        for comments, runs in rows.by_count((job.run(language) for job in own), layout.comments):
-            labels = rows.run_labels(own[0].experiment, len(runs), comments)
+            yield paper_tables.published_row(
+                paper_tables.paper_labels(cell), layout.measures, figures
+            )
+        own = paper_tables.jobs_under(cell, GRIDS["comma"], jobs)
+        for comments, runs in paper_tables.by_count(
+            (job.run(language) for job in own), layout.comments
+        ):
+            labels = paper_tables.run_labels(own[0].experiment, len(runs), comments)
             yield Row(labels, mean_scores(runs, layout.keys()))
             baselines.setdefault(comments, runs[0])
     for comments, run in baselines.items():
         for name in LABEL_BASELINES:
             scores = mean_scores([run], layout.keys(f"/{name}"))
-            yield Row(rows.baseline_labels(name, comments), scores)
+            yield Row(paper_tables.baseline_labels(name, comments), scores)
     if (layout, language) == (_TEST, "multi"):
         labels = {"System": "shared task's winner"}
-        yield rows.published_row(labels, layout.measures, published.COMMA_WINNER)
+        yield paper_tables.published_row(labels, layout.measures, published.COMMA_WINNER)

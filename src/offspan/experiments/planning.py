@@ -6,18 +6,18 @@ from pathlib import Path
 
 import yaml
 
-from offspan.cli.reproducing.grids import Cell
 from offspan.errors import OffspanError, require
+from offspan.experiments.grids import Cell
 from offspan.runs.settings import Settings, settings_of
 from offspan.training.configs import find_config
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """A cell with the overlays applied. It stands for every cell that they make the same.
+    """A cell with the overlays applied. Cells that become the same are one experiment.
 
-    Args:
-        arguments: Those of its fits, but for the seed and the folder.
+    Attributes:
+        arguments: The arguments of its fits, except for the seed and the folder.
         keeps_encoder: Whether the encoder is still the one in the cell's config.
         chosen: Whether to run it. If not, the tables still take the runs that it has.
     """
@@ -34,9 +34,8 @@ class Experiment:
 
     @property
     def encoder(self) -> str:
-        """The paper's name for the encoder only if it is the paper's."""
-        given = str(self.settings["model.encoder"])
-        short = Path(given).name
+        """The encoder's name in the tables."""
+        short = Path(str(self.settings.get("model.encoder", "no encoder"))).name
         if self.cell.encoder is None:
             return short
         return self.cell.encoder if self.keeps_encoder else f"{short} (not the paper's)"
@@ -62,7 +61,7 @@ def experiments_of(
         try:
             found[cell] = _settings(cell, overrides)
         except OffspanError as error:
-            # A flag need not suit the configs that are not to run.
+            # A flag has to suit only the configs that will run.
             if cell in chosen:
                 raise OffspanError(f"{cell.config}: {error}") from error
     alike: dict[Cell, list[Cell]] = {}
@@ -73,7 +72,7 @@ def experiments_of(
         alike.setdefault(first, []).append(cell)
     experiments = []
     for first, cells in alike.items():
-        encoder = found[first]["model.encoder"]
+        encoder = found[first].get("model.encoder")
         own = next((cell for cell in cells if _shipped(cell).get("model.encoder") == encoder), None)
         cell = own or first
         arguments = ["--config", cell.config, *overrides]
@@ -84,7 +83,7 @@ def experiments_of(
 
 def _settings(cell: Cell, overrides: Sequence[str]) -> Settings:
     # Imported late, so that --help and a mistyped name need no torch.
-    from offspan.cli.reproducing.resolving import resolve
+    from offspan.experiments.resolving import resolve
 
     settings, shipped = resolve(["--config", cell.config, *overrides]), _shipped(cell)
     for name in cell.fixed:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# By the start of a config's name, as the span paper's tables order them.
+# The keys are the first words of the configs' names. The order is the span paper's.
 ENCODERS = {"mbert": "mBERT", "roberta": "RoBERTa", "xlmr": "XLM-R"}
 VARIANT_TIERS = {
     "baseline": "zero-shot",
@@ -18,13 +18,13 @@ POOLERS = ("attention", "mean")
 class Cell:
     """A shipped config's place in a grid.
 
-    Args:
+    Attributes:
         system: Its name in the tables.
         encoder: The paper's name for its encoder. A recipe has none.
         language: The ComMA set that it trains on.
         methods: The explainers to test, in place of the config's own.
         also_on: Other ComMA sets to test it on.
-        fixed: The settings that its name in the tables stands for.
+        fixed: The settings that no override may change, since its name in the tables implies them.
     """
 
     config: str

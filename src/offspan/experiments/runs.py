@@ -1,33 +1,22 @@
 """Reading a run's scores and settings from its folder."""
 
-import json
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from offspan.errors import OffspanError, require
 from offspan.output.comparisons import Score
+from offspan.runs.folder import RunFolder
 from offspan.runs.settings import Settings, settings_of
-
-# As in `RunFolder`, which cannot be imported without torch.
-CONFIG, METRICS, MODEL, CHECKPOINTS = "config.yaml", "metrics.json", "model", "checkpoints"
-
-LABEL_BASELINES = ("always_clean", "majority")
-SPAN_BASELINES = ("mark_everything", "random", "lexicon")
-SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result"
 
 
 @dataclass(frozen=True)
 class Run:
     """What a folder says about its run.
 
-    Args:
-        settings: `None` without a config, as where `test` was given a `--run_dir` of its own.
+    Attributes:
+        settings: `None` if there is no config, as when `test` was given a `--run_dir` of its own.
     """
 
     folder: Path
@@ -38,15 +27,17 @@ class Run:
     @classmethod
     def read(cls, folder: Path) -> "Run":
         """The run in a folder. What is missing is left empty, and what is damaged is an error."""
-        metrics = _read_metrics(folder / METRICS) if (folder / METRICS).exists() else {}
-        if not (folder / CONFIG).exists():
+        files = RunFolder(folder)
+        metrics = files.read_metrics()
+        if not files.config.exists():
             return cls(folder, metrics, None, None)
-        config = _read_config(folder / CONFIG)
+        config = files.read_config()
         return cls(folder, metrics, settings_of(config), config["seed_everything"])
 
     @property
     def is_unfinished(self) -> bool:
-        return (self.folder / CHECKPOINTS).is_dir() and not (self.folder / MODEL).is_dir()
+        files = RunFolder(self.folder)
+        return files.checkpoints.is_dir() and not files.is_finished()
 
     def label_counts(self, stage: str) -> Counter[str]:
         """How many comments each task's labels were scored on."""
@@ -69,7 +60,7 @@ class Run:
 
 
 def read_runs(folders: Iterable[Path]) -> list[Run]:
-    """The run in each folder, once however often it is named."""
+    """The run in each folder. A folder that is named twice counts once."""
     runs: dict[Path, Run] = {}
     for folder in folders:
         require(folder.exists(), f"There is no folder {folder}. Pass the --run_dir of a run.")
@@ -80,7 +71,7 @@ def read_runs(folders: Iterable[Path]) -> list[Run]:
 
 
 def mean_scores(runs: Sequence[Run], keys: Mapping[str, str]) -> dict[str, Score]:
-    """Under each name, the score of its key over the runs, if every run has it."""
+    """For each name, the mean and spread of its metric. One that some run lacks is left out."""
     return {
         name: Score.of([run.metrics[key] for run in runs])
         for name, key in keys.items()
@@ -89,7 +80,8 @@ def mean_scores(runs: Sequence[Run], keys: Mapping[str, str]) -> dict[str, Score
 
 
 def _is_run(folder: Path) -> bool:
-    return (folder / CONFIG).is_file() or (folder / METRICS).is_file()
+    files = RunFolder(folder)
+    return files.config.is_file() or files.metrics.is_file()
 
 
 def _fix(folder: Path) -> str:
@@ -97,26 +89,5 @@ def _fix(folder: Path) -> str:
         return f"Name the runs inside it, such as {inner[0]}."
     if _is_run(folder.parent):
         return f"Did you mean {folder.parent}?"
-    return f"Pass a --run_dir, which holds {CONFIG} and {METRICS}."
-
-
-def _read_metrics(path: Path) -> dict[str, float]:
-    try:
-        metrics = json.loads(path.read_bytes())
-        return {key: float(value) for key, value in metrics.items() if math.isfinite(value)}
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise OffspanError(
-            f"{path} is damaged. Restore it, or move it away and run `offspan test` again."
-        ) from error
-
-
-def _read_config(path: Path) -> Mapping[str, Any]:
-    problem = f"{path} is damaged, or not the config of an offspan run. Restore it."
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise OffspanError(problem) from error
-    match config:
-        case {"model": {}, "data": {}, "seed_everything": int()}:
-            return dict(config)
-    raise OffspanError(problem)
+    files = RunFolder(folder)
+    return f"Pass a --run_dir, which holds {files.config.name} and {files.metrics.name}."

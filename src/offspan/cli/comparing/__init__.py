@@ -1,1 +1,0 @@
-"""Reading run folders, and grouping their scores. Nothing here imports torch."""

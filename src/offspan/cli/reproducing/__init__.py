@@ -1,1 +1,0 @@
-"""Running a paper's grid of configs, and writing its tables."""
