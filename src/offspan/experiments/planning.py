@@ -82,10 +82,11 @@ def experiments_of(
 
 
 def _settings(cell: Cell, overrides: Sequence[str]) -> Settings:
-    # Imported late, so that --help and a mistyped name need no torch.
-    from offspan.experiments.resolving import resolve
+    # This is imported late, so that --help and a mistyped name need no torch.
+    from offspan.training.parsing import resolve_config
 
-    settings, shipped = resolve(["--config", cell.config, *overrides]), _shipped(cell)
+    settings = settings_of(resolve_config(["--config", cell.config, *overrides]))
+    shipped = _shipped(cell)
     for name in cell.fixed:
         require(
             shipped.get(name, settings.get(name)) == settings.get(name),

@@ -10,6 +10,7 @@ from offspan.errors import (
     as_names,
     as_path,
     listing,
+    naming_missing_libraries,
     require,
     require_number,
     require_one_of,
@@ -98,6 +99,7 @@ def reproduce(
     return done
 
 
+@naming_missing_libraries()
 def run_grid(
     paper: str,
     overlays: Sequence[str],
