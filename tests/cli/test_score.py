@@ -194,7 +194,7 @@ def test_comma_results_can_be_the_gold_side(score):
 
 def test_the_table_shows_baselines_beside_the_score(score):
     table = " ".join(score(SPAN_GOLD, SPAN_RESULTS, as_json=False).split())
-    assert all(name in table for name in ("nothing", "everything", "flagged", "random"))
+    assert "predictions mark nothing mark everything mark flagged random" in table
     assert "Character F1 0.900 0.500 0.250 0.750" in table
 
 

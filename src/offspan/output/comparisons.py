@@ -14,10 +14,10 @@ from rich.text import Text
 
 from offspan.output.highlights import visible
 from offspan.output.spreadsheet import write_csv
+from offspan.output.tables import WIDTH_OF_A_PIPE
 
 # An underscore inside a word is no emphasis. The last three would start a link.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_WIDTH_OF_A_PIPE = 10_000
 _GAP = 2
 
 
@@ -92,7 +92,7 @@ def print_comparisons(tables: Iterable[Comparison]) -> None:
     """Print the tables on standard output. One that is too wide for a terminal comes in parts."""
     console = Console()
     if not console.is_terminal:
-        console.width = _WIDTH_OF_A_PIPE
+        console.width = WIDTH_OF_A_PIPE
     for comparison in (part for whole in tables for part in _parts(whole, console.width)):
         header, *body = comparison.cells()
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))

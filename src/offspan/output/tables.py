@@ -7,6 +7,8 @@ from offspan.schema import Task
 Columns = dict[str, dict[str, float]]
 
 SAMPLE_NOTE = "On the embedded, model-labelled sample: a check that it runs, not a result"
+WIDTH_OF_A_PIPE = 10_000
+"""A pipe or a file has no edge, so a wide table keeps each row on one line there."""
 
 # In the order of a table's rows.
 _MEASURE_NAMES = {

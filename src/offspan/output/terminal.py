@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from offspan.output.highlights import split_at_spans, visible
-from offspan.output.tables import score_rows
+from offspan.output.tables import WIDTH_OF_A_PIPE, score_rows
 from offspan.schema import Outcome, Result
 
 _TASK_STYLES = ("bold red", "bold magenta", "bold cyan", "bold yellow", "bold green")
@@ -42,15 +42,17 @@ def print_scores(
     title: str, columns: Mapping[str, Mapping[str, float]], rows: Mapping[str, str] | None = None
 ) -> None:
     """Print a table with a column for each system. See `score_rows` for the arguments."""
+    console, is_wide = _LiteralConsole(), len(columns) > 4
+    if is_wide and not console.is_terminal:
+        console.width = WIDTH_OF_A_PIPE
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(overflow="fold")
     for system in columns:
-        # Among many columns, the headings wrap so that the names of the rows need not.
-        heading = system.replace(" ", "\n") if len(columns) > 4 else system
+        # In a terminal, the headings wrap so that the names of the rows need not.
+        heading = system.replace(" ", "\n") if is_wide and console.is_terminal else system
         table.add_column(heading, justify="right", overflow="fold", min_width=len("-0.000"))
     for row in score_rows(columns, rows):
         table.add_row(*row)
-    console = _LiteralConsole()
     console.print(title, style="bold")
     console.print(table)
     console.line()
