@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
+import regex
+
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Task
 from offspan.tables import fold_name
@@ -29,6 +31,7 @@ _USUALLY_CLEAN = re.compile(
 )
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _NUMBER = re.compile(r"(?P<digits>[-+]?(\d+|\d*[.,]\d+)([eE][-+]?\d+)?) ?(?P<percent>%)?")
+_INVISIBLE = regex.compile(r"\p{Cf}")
 _TRUTHS = {"true": "1", "false": "0"}
 _STRAY_AT_THE_END, _QUOTES = ".,;:!。、। ", "\"'`“”‘’ "
 
@@ -51,8 +54,7 @@ def tidy_label(cell: str) -> str:
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """The form in which labels are compared. `ok.`, `"ok"` and a full-width `OK` are all `ok`."""
-    plain = unicodedata.normalize("NFKC", label)
-    visible = "".join(letter for letter in plain if unicodedata.category(letter) != "Cf")
+    visible = _INVISIBLE.sub("", unicodedata.normalize("NFKC", label))
     bare = tidy_label(visible).lstrip(_QUOTES).rstrip(_QUOTES + _STRAY_AT_THE_END)
     return fold_name(tidy_label(bare or visible))
 

@@ -84,8 +84,8 @@ def tagged_spans(
 
 
 def _tag(item: object) -> Tag:
-    if isinstance(item, bool):
-        return float(item)
+    if item in (0, 1):
+        return float(item == 1)
     number = label_number(text := str(item).strip())
     return text if number is None else number
 
@@ -100,7 +100,7 @@ def _meaning(tag: Tag, rules: LabelRules) -> tuple[str | None, bool]:
         )
         is_marked = tag >= (1 if tag.is_integer() or rules.cutoff is None else rules.cutoff)
         return "" if is_marked else None, False
-    if tag in ("O", "o", "", "_", "None"):
+    if tag in ("O", "o", "", "_", "None", "nan"):
         return None, False
     if bio := BIO_TAG.fullmatch(tag):
         return bio["type"] or "", bio["place"] in _STARTS_A_SPAN
