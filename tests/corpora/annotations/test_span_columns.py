@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from offspan.corpora.columns import Layout
 from offspan.errors import OffspanError
 from tests.support.annotations import marked
+from tests.support.commands import ROOT
 from tests.support.tables import write_table
 
 TEXT = "poda loosu payale seri"
@@ -156,3 +159,13 @@ def test_a_flag_that_changes_nothing_says_so(rules, flag, caplog):
     assert marked(path, **rules) == [["poda"]]
     assert f"--{flag}" in caplog.text
     assert "changes nothing" in caplog.text
+
+
+def test_each_form_in_the_manual_marks_the_word_that_it_says():
+    page = (ROOT / "docs" / "annotations.md").read_text(encoding="utf-8")
+    cells = re.findall(r"\| `(\[.*?\])`", page.partition("\n## Spans")[2].partition("\n###")[0])
+    assert len(cells) == 8
+    for cell in cells:
+        assert marked(write_table("a.csv", [("text", "spans"), ("poda loosu da", cell)])) == [
+            ["loosu"]
+        ]
