@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -135,6 +136,8 @@ def _descriptor_of(path: Path) -> int | None:
 
 
 def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    if sys.platform == "win32":
+        return  # there, a new file takes the permissions of its folder
     mode, new = stat.S_IMODE(old.st_mode), draft.stat()
     if new.st_gid != old.st_gid:
         try:

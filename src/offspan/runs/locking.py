@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, warn
 from offspan.runs.folder import RunFolder
 
 
@@ -25,6 +25,8 @@ def locked(run: RunFolder) -> Iterator[None]:
             f"Another offspan command is writing to {run.root}. Wait until it ends, or choose "
             f"another --run_dir. If none is running on any machine, delete {run.lock}."
         ) from error
+    except NotImplementedError:
+        warn(f"The file system of {run.root} has no locks. Start no second command in that folder.")
     try:
         yield
     finally:

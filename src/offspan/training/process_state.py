@@ -43,6 +43,8 @@ def borrowed_process() -> Iterator[None]:
                     undo.callback(signal.signal, number, handler)
         undo.callback(_restore_determinism, _determinism())
         undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        attention = torch.backends.cuda.cudnn_sdp_enabled()  # type: ignore[no-untyped-call]
+        undo.callback(torch.backends.cuda.enable_cudnn_sdp, attention)
         # The progress bar sends rich's shared console to standard error.
         undo.callback(setattr, rich.get_console(), "__dict__", vars(rich.get_console()))
         yield

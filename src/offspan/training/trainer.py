@@ -31,7 +31,7 @@ class Trainer(pl.Trainer):
         device = _device_type(kwargs.get("accelerator", "auto"))
         if device == "cuda":
             require_usable_gpu()
-            # See `without_cudnn_attention`. Like Lightning's own switches, this one stays set.
+            # `without_cudnn_attention` says why. Lightning sets its switches here too.
             torch.backends.cuda.enable_cudnn_sdp(False)
         precision = best_precision(device) if precision == "auto" else precision
         # Lightning would only warn, and train in bf16.
