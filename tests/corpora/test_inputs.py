@@ -220,3 +220,13 @@ def test_a_line_in_a_pipe_is_read_while_the_pipe_is_open(line):
             assert pool.submit(next, read_input(None, Layout())).result(60).error is None
         finally:
             os.close(writer)
+
+
+def test_a_first_line_that_is_cut_short_spoils_only_its_own_row():
+    bad, good = from_file(b'{"id": 1,\n{"text": "a"}\n', "in.jsonl")
+    assert ("row 1: not valid JSON" in bad.error, good.text) == (True, "a")
+
+
+def test_a_json_file_is_never_plain_text():
+    with pytest.raises(OffspanError, match="not valid JSON"):
+        from_file(b'// An export\n[\n{"words": "a"}\n]\n', "in.json")

@@ -3,10 +3,18 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-import regex
-
+from offspan.corpora.column_names import (
+    LABEL_NAMES,
+    NUMBER,
+    SPAN_NAMES,
+    TEXT_NAMES,
+    TOKEN_NAMES,
+    plain_name,
+    text_columns,
+    usual_columns,
+    usual_id_column,
+)
 from offspan.corpora.labels import is_usually_clean, tidy_label
 from offspan.corpora.span_cells import parse_list
 from offspan.errors import OffspanError, listing, require
@@ -18,19 +26,6 @@ from offspan.tables.table import PREDICTED_PREFIX, PREVIEW_ROWS
 
 Column = int | str
 """A name, or a number from 1."""
-
-# In each list the first name wins over the others, and two of the others are ambiguous.
-TEXT_NAMES = (
-    *("text", "comment", "comments", "comment_text", "tweet", "tweets", "tweet_text", "sentence"),
-    *("content", "body", "message", "post", "review", "text_original", "free_text"),
-    "textoriginal",
-)
-TOKEN_NAMES = ("tokens", "post_tokens")
-ID_NAMES = ("id", "comment_id", "tweet_id", "text_id", "post_id", "message_id", "uid", KEY_COLUMN)
-LABEL_NAMES = ("label", "labels", "class", "category", "target", "tag", "verdict", "label_id")
-SPAN_NAMES = ("spans", "span", "index_spans", "toxic_spans", "offsets", "entities")
-
-NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*[KkMm]?\s*")
 
 _MOST_VALUES_OF_AN_UNNAMED_LABEL = 10
 _PREFIX = re.compile(f"^({re.escape(LABEL_PREFIX)}|{PREDICTED_PREFIX})")
@@ -167,7 +162,7 @@ class CommentTable:
 
     def _holds_text(self, column: int) -> bool:
         """A column of numbers does not, such as a count named `comments`."""
-        name = _plain(self.table.header[column])
+        name = plain_name(self.table.header[column])
         cells = [row.cells[column] for row in self.table.rows[:PREVIEW_ROWS] if not row.problem]
         if name in TOKEN_NAMES:
             return any(comment_text(cell, name) != cell for cell in cells)
@@ -193,7 +188,7 @@ class CommentTable:
             # A file of ours has a model's answers beside the labels that it was given.
             tasks = {self._task_name(column, alone=False) for column in prefixed}
             return [
-                column for column, name in enumerate(header) if _plain(name) in tasks
+                column for column, name in enumerate(header) if plain_name(name) in tasks
             ] or prefixed
         taken = {self.id_column(), *usual_columns(header, SPAN_NAMES)}
         if self.has_text():
@@ -202,7 +197,7 @@ class CommentTable:
             column
             for column, name in enumerate(header)
             if column not in taken
-            and _plain(name) not in ("", "unnamed_0", "index", "index_level_0", KEY_COLUMN)
+            and plain_name(name) not in ("", "unnamed_0", "index", "index_level_0", KEY_COLUMN)
             and any(row.cells[column].strip() for row in self.table.rows)
         ]
         if len(rest) == 1 or (rest and all(map(self._has_a_clean_label, rest))):
@@ -222,7 +217,7 @@ class CommentTable:
         )
 
     def _task_name(self, column: int, alone: bool) -> str:
-        name = _plain(_PREFIX.sub("", self.table.header[column]))
+        name = plain_name(_PREFIX.sub("", self.table.header[column]))
         if name and not name.isdigit():
             return name
         return "label" if alone else f"column_{column + 1}"
@@ -256,44 +251,3 @@ def no_text_column(
         f"Pass {layout.flags}text_column with its name or number"
         + (f", and {layout.flags}header false if it has none." if may_lack_a_header else ".")
     )
-
-
-def text_columns(header: Sequence[str]) -> list[int]:
-    """The columns that are named as comments are. Failing that, nested ones; and then tokens."""
-    keys = ["" if " " in name else name.rpartition(".")[2] for name in header]
-    return (
-        usual_columns(header, TEXT_NAMES)
-        or usual_columns(keys, TEXT_NAMES)
-        or usual_columns(keys, TOKEN_NAMES)
-    )
-
-
-def usual_id_column(header: Sequence[str], text: int | None) -> int | None:
-    """The id in the object that holds the text, or else in the nearest object around that."""
-    parents = [] if text is None else header[text].split(".")[:-1]
-    for depth in range(len(parents), -1, -1):
-        prefix = "".join(f"{parent}." for parent in parents[:depth])
-        keys = [name.removeprefix(prefix) if name.startswith(prefix) else "" for name in header]
-        # With several, as in `post_id, comment_id`, the list's order picks the comment's own.
-        ranked = [(ID_NAMES.index(_plain(keys[i])), i) for i in usual_columns(keys, ID_NAMES)]
-        if ranked:
-            return min(ranked)[1]
-    return None
-
-
-def usual_columns(header: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The columns with the first of these names, or else with any of them."""
-    plain = list(map(_plain, header))
-    wanted = names[:1] if names[0] in plain else names
-    return [column for column, name in enumerate(plain) if name in wanted]
-
-
-def task_name(label: str) -> str:
-    """The name of the task that asks whether a label applies."""
-    return _plain(label) or label
-
-
-@lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
-    """`comment_text` for `Comment text`. It is safe in a metric's key and a file's name too."""
-    return regex.sub(r"\W+", "_", fold_name(name)).strip("_")

@@ -5,21 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from offspan.corpora.column_names import text_columns
 from offspan.corpora.columns import (
     CommentTable,
     Layout,
     comment_text,
 )
-from offspan.corpora.headers import (
-    find_comments,
-    find_header,
-    layout_for,
-    names_a_text,
-    names_two_columns,
-    no_comments,
-    reads_as_a_header,
-)
+from offspan.corpora.headers import find_comments, layout_for, no_comments
 from offspan.corpora.input_records import checked_row, record_rows
+from offspan.corpora.table_start import find_header, names_two_columns
 from offspan.corpora.word_rows import has_word_rows, read_word_rows
 from offspan.errors import warn
 from offspan.schema import InputRow
@@ -34,7 +28,13 @@ from offspan.tables.contents import (
     read_rest,
     utf8_lines,
 )
-from offspan.tables.json_values import may_start_a_document, parse_lines, starts_json_lines
+from offspan.tables.headings import is_spaced
+from offspan.tables.json_values import (
+    may_start_a_document,
+    parse_lines,
+    starts_an_object,
+    starts_json_lines,
+)
 from offspan.tables.reading import (
     BINARY_STARTS,
     delimited_file,
@@ -45,7 +45,7 @@ from offspan.tables.reading import (
 from offspan.tables.table import PREVIEW_ROWS
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json")
 _UTF_16_STARTS = ("\udcff\udcfe", "\udcfe\udcff")
 
 
@@ -82,7 +82,10 @@ def _rows(path: Path | None, layout: Layout, is_pipe: bool) -> Iterator[InputRow
             head.append(line)
         first, lines = head[-1], chain(head[1:], lines)
         is_not_lines = first.startswith(_UTF_16_STARTS) or may_start_a_document(first)
-        if starts_json_lines(first) or (suffix in _JSON_LINES_SUFFIXES and not is_not_lines):
+        is_named_so = suffix in _JSON_LINES_SUFFIXES and (
+            starts_an_object(first) or not is_not_lines
+        )
+        if starts_json_lines(first) or is_named_so:
             if has_word_rows(TableFile(source, values=lambda: parse_lines([first])), layout):
                 yield from _file_rows(text_file(list(lines), source), layout, suffix)
             else:
@@ -100,8 +103,10 @@ def _may_start_a_table(line: str, arrived: bytes, layout: Layout) -> bool:
     if _asks_for_a_table(layout) or layout.header is False:
         return _asks_for_a_table(layout)
     start = delimited_file(list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT)), STANDARD_INPUT)
+    # The rows that would prove a header such as `text,toxic` may not have arrived yet.
+    first = delimited_file([line], "").headings(lambda names: bool(text_columns(names)))
     return (
-        any(map(reads_as_a_header, delimited_file([line], "").headings(names_a_text)))
+        any(heading.width > 1 and not is_spaced(heading.row) for heading in first)
         or bool(find_header(start, layout, may_be_plain=True))
         or has_word_rows(start, layout)
     )
@@ -130,7 +135,7 @@ def _file_rows(
             raise no_comments(file, layout)
     elif layout.header is False or not (heading := find_header(file, layout, may_be_plain=True)):
         return _plain_rows(lines, file.source)
-    elif heading.above or not names_two_columns(heading.names):
+    elif suffix == ".txt" or heading.above or not names_two_columns(heading.names):
         warn(
             f"{file.source}: row {heading.row.line} is read as a header. If every line is a "
             f"comment, pass {layout.flags}header false."

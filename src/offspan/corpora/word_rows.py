@@ -5,14 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from offspan.corpora.columns import (
-    ID_NAMES,
-    Column,
-    CommentTable,
-    Layout,
-    text_columns,
-    usual_columns,
-)
+from offspan.corpora.column_names import ID_NAMES, text_columns, usual_columns
+from offspan.corpora.columns import Column, CommentTable, Layout
 from offspan.errors import require, warn
 from offspan.tables import Row, RowError, Table, TableFile, fold_name
 from offspan.tables.cells import cell_text

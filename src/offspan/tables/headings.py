@@ -53,6 +53,20 @@ class Heading:
         """The rows below that have the table's columns, and nothing to the right of them."""
         return [row for row in self.below if row.filled_width <= self.width <= len(row.cells)]
 
+    @property
+    def heads_rows(self) -> bool:
+        """Whether most of the rows below fit it, as they do not under a title."""
+        return 2 * len(self.fitting) >= len(self.below)
+
+    @property
+    def recurs(self) -> bool:
+        """Whether one of its cells comes again in the same column, as a label does."""
+        return any(
+            name and name == fold_name(cell)
+            for row in (*self.above, *self.below)
+            for name, cell in zip(self.names, row.cells, strict=False)
+        )
+
     def table(self) -> Table:
         """The table that starts here."""
         return Table(self.grid.source, self.columns(), list(self.rows()), self.is_header)

@@ -10,7 +10,8 @@ from offspan.corpora.annotations.label_cells import ABUSIVE, CLEAN, LabelCells, 
 from offspan.corpora.annotations.label_schemes import Labels, LabelScheme, UnexpectedCellError
 from offspan.corpora.annotations.span_columns import holds_spans, span_columns
 from offspan.corpora.annotations.votes import Tally, majority_label
-from offspan.corpora.columns import CommentTable, task_name
+from offspan.corpora.column_names import task_name
+from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules
 from offspan.errors import OffspanError, excerpt, require
 from offspan.schema import Task

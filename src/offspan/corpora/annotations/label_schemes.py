@@ -10,7 +10,7 @@ from offspan.corpora.annotations.label_cells import (
     LabelCells,
     lookalike_labels,
 )
-from offspan.corpora.columns import task_name
+from offspan.corpora.column_names import task_name
 from offspan.corpora.labels import LabelRules, label_key
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.tables import fold_name

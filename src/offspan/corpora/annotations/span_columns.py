@@ -6,13 +6,8 @@ from itertools import islice
 
 from offspan.corpora.annotations.tags import looks_like_tags, tag_lists, tagged_spans, token_spans
 from offspan.corpora.annotations.votes import Tally, majority_spans
-from offspan.corpora.columns import (
-    LABEL_NAMES,
-    SPAN_NAMES,
-    TOKEN_NAMES,
-    CommentTable,
-    usual_columns,
-)
+from offspan.corpora.column_names import LABEL_NAMES, SPAN_NAMES, TOKEN_NAMES, usual_columns
+from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules
 from offspan.corpora.span_cells import (
     SpanTypes,

@@ -4,13 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from offspan.corpora.annotations import Annotations
-from offspan.corpora.columns import (
-    ID_NAMES,
-    LABEL_NAMES,
-    CommentTable,
-    Layout,
-    usual_columns,
-)
+from offspan.corpora.column_names import ID_NAMES, LABEL_NAMES, usual_columns
+from offspan.corpora.columns import CommentTable, Layout
 from offspan.corpora.headers import find_comments, no_comments
 from offspan.corpora.span_cells import lists_spans
 from offspan.errors import require, warn

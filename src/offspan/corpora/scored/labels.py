@@ -7,10 +7,8 @@ from dataclasses import dataclass
 
 from offspan.corpora import comma
 from offspan.corpora.annotations import AnnotationReader
-from offspan.corpora.columns import (
-    CommentTable,
-    task_name,
-)
+from offspan.corpora.column_names import task_name
+from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules, is_usually_clean
 from offspan.corpora.scored.files import (
     check_rows,

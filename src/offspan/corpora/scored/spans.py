@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 from offspan.corpora.annotations import AnnotationReader
 from offspan.corpora.annotations.label_studio import answer_rows
 from offspan.corpora.annotations.span_columns import span_columns
-from offspan.corpora.columns import (
-    LABEL_NAMES,
-    CommentTable,
-    usual_columns,
-)
+from offspan.corpora.column_names import LABEL_NAMES, usual_columns
+from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules
 from offspan.corpora.scored.files import check_rows, check_same, warn_of_unanswered
 from offspan.errors import require
