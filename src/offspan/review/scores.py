@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Unpack
 
+from offspan.corpora.annotations.label_studio import answer_rows
 from offspan.corpora.columns import Column, CommentTable, Layout
 from offspan.corpora.labels import LabelRules
 from offspan.corpora.scored.files import read_scored_file, repeated_for_annotators
@@ -200,11 +201,14 @@ def _groups(
     gold: CommentTable, predictions: CommentTable, by: Column, rows: Iterable[int]
 ) -> dict[str, list[int]]:
     """The rows under each value of a column, whatever its case and spacing."""
-    table = gold
+    # The choices of a Label Studio task become columns only once its annotations are unpacked.
+    unpacked = answer_rows(gold)
+    table, origins = unpacked.table, unpacked.origins
     if isinstance(by, str):
         sides = (replace(side, table=with_path(side.table, by)) for side in (gold, predictions))
-        table = next((side for side in sides if side.table.has(by)), gold)
-    cells = table.cells(table.index(by))
+        if found := next((side for side in sides if side.table.has(by)), None):
+            table, origins = found, range(len(found.table.rows))
+    cells = dict(zip(origins, table.cells(table.index(by)), strict=True))
     groups: dict[str, list[int]] = {}
     for row in rows:
         groups.setdefault(fold_name(cells[row]), []).append(row)
