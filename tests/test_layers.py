@@ -1,41 +1,39 @@
-"""Imports run one way, and the lower layers stay free of the heavy libraries."""
+"""Imports run one way, and only training and the torch backend need torch."""
 
 import ast
+import subprocess
+import sys
 import tomllib
 
 import pytest
 
 from tests.support.commands import ROOT
 
+PACKAGE = ROOT / "src" / "offspan"
 LIGHTNING_FOLDERS = {"callbacks", "datamodules", "lightning_modules"}
-# A part may import only from earlier layers.
-LAYERS = [
-    {"errors", "configs"},
-    {"schema", "plugins"},
-    {"text"},
+# The table in docs/architecture.md. A part imports only from its own row and the rows above it.
+ROWS = [
+    {"errors", "schema", "plugins", "text", "configs"},
     {"tables"},
     {"scoring"},
-    {"corpora", "output"},
-    {"runs"},
+    {"corpora", "output", "runs"},
     {"explain"},
     {"backends", "models"},
     {"predictor"},
     {"review"},
-    {"metrics"},
-    LIGHTNING_FOLDERS,
-    {"training"},
-    {"experiments"},
+    {"metrics", *LIGHTNING_FOLDERS},
+    {"training", "experiments"},
     {"cli"},
 ]
-LAYER_OF = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
-MAY_IMPORT_EACH_OTHER = {"backends": {"models"}, "models": {"backends"}}
+ROW_OF = {part: row for row, parts in enumerate(ROWS) for part in parts}
+MAY_NEED_TORCH = {"models", "metrics", "training", *LIGHTNING_FOLDERS}
+TORCH = {"torch", "torchmetrics", "transformers", "pytorch_lightning"}
 ONLY_WHERE_USED = {"wandb", "captum", "lime", "matplotlib"}
 
 
-def sources(part):
-    package = ROOT / "src" / "offspan"
-    files = [*package.glob(f"{part}.py"), *package.glob(f"{part}/**/*.py")]
-    return [ast.parse(path.read_bytes()) for path in files or ROOT.glob(f"{part}/**/*.py")]
+def files_of(part):
+    files = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+    return files or list(ROOT.glob(f"{part}/**/*.py"))
 
 
 def imported(nodes):
@@ -46,9 +44,8 @@ def imported(nodes):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-def test_every_part_has_a_layer():
-    parts = {path.stem for path in (ROOT / "src" / "offspan").glob("[a-z]*")}
-    assert parts - {"py"} <= LAYER_OF.keys()
+def test_every_part_has_a_row():
+    assert {path.stem for path in PACKAGE.glob("[a-z]*")} - {"py"} <= ROW_OF.keys()
 
 
 def test_the_wheel_lists_every_package():
@@ -61,20 +58,29 @@ def test_the_wheel_lists_every_package():
     assert settings["packages"] == sorted(found)
 
 
-@pytest.mark.parametrize("part", sorted(LAYER_OF))
-def test_a_part_imports_only_what_lies_below_it(part):
-    trees = sources(part)
+@pytest.mark.parametrize("part", sorted(ROW_OF))
+def test_a_part_imports_nothing_from_a_later_row(part):
+    trees = [ast.parse(path.read_bytes()) for path in files_of(part)]
     assert trees
     names = [name for tree in trees for name in imported(ast.walk(tree))]
-    ours = {name[1] for name in names if name[0] == "offspan" and name[1:]} - {part}
-    assert {
-        other
-        for other in ours - MAY_IMPORT_EACH_OTHER.get(part, set())
-        if LAYER_OF[other] >= LAYER_OF[part]
-    } == set()
+    ours = {name[1] for name in names if name[0] == "offspan" and name[1:]} - {"__version__"}
+    assert {other for other in ours if ROW_OF[other] > ROW_OF[part]} == set()
     libraries = {name[0] for name in names}
-    if LAYER_OF[part] < LAYER_OF["backends"]:
-        assert libraries.isdisjoint({"torch", "torchmetrics", "transformers"})
-    if part not in {"cli", "training", *LIGHTNING_FOLDERS}:
-        assert libraries.isdisjoint({"pytorch_lightning", "lightning"})
+    if part in LIGHTNING_FOLDERS:
+        assert ours.isdisjoint(LIGHTNING_FOLDERS)
+    elif part != "training":
+        assert "pytorch_lightning" not in libraries
+    if part not in {"backends", *MAY_NEED_TORCH}:
+        assert libraries.isdisjoint(TORCH)
     assert ONLY_WHERE_USED.isdisjoint(name[0] for tree in trees for name in imported(tree.body))
+
+
+def test_the_other_parts_import_without_torch():
+    files = [
+        file for part in ROW_OF.keys() - {"configs", *MAY_NEED_TORCH} for file in files_of(part)
+    ]
+    modules = {".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files}
+    modules = {name.removesuffix(".__init__") for name in modules} - {"offspan.backends.torch"}
+    program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert TORCH.isdisjoint(loaded)

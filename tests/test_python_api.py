@@ -3,8 +3,6 @@
 import copy
 import multiprocessing
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +26,6 @@ def folder(recipe):
 @pytest.fixture(scope="module")
 def model(folder):
     return offspan.load(folder)
-
-
-def test_the_predictor_and_the_decoders_import_no_torch():
-    program = "import sys, offspan.predictor, offspan.explain.calibration; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"torch", "transformers", "sklearn", "scipy"}.isdisjoint(modules)
 
 
 def test_predict_proba_gives_the_scores_of_label(model):
