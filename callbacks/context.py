@@ -71,13 +71,13 @@ def gather_rows(trainer: Trainer, own: Mapping[int, Item]) -> dict[int, Item]:
 def shared_map(
     trainer: Trainer, work: Callable[[Item], Outcome], items: Sequence[Item], description: str
 ) -> list[Outcome]:
-    """`work` on each item, divided among the processes. All get every outcome, in order."""
+    """Divide the items among the processes, and give every process all outcomes in order."""
     processes = trainer.world_size
     own: Iterable[Item] = items[trainer.global_rank :: processes]
     if trainer.is_global_zero and trainer.progress_bar_callback:
         if get_console().is_terminal:
             own = track(own, description, console=get_console(), transient=True)
-        else:  # a log has no bar, and this may take many minutes
+        else:  # A log file shows no progress bar, and this may take many minutes.
             print(f"{description}: {len(items):,} comments.", file=sys.stderr)
     parts = gather(trainer, [work(item) for item in own])
     return [parts[index % processes][index // processes] for index in range(len(items))]

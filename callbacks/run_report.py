@@ -24,8 +24,9 @@ _FITTED_NOTE = "The thresholds were fitted on these comments, so `test` gives fa
 class RunReport(Callback):
     """Keeps a run's scores and its page of spans.
 
-    During a fit they are those of the best validation, whose weights are exported. If that one
-    explained nothing, the spans are the latest: `run/best_step` and `run/span_step` tell.
+    During a fit, they are those of the best validation, whose weights are exported. If no
+    comment was explained in that validation, the latest spans are kept. The keys `run/best_step`
+    and `run/span_step` give the step of each.
     """
 
     def __init__(self, run: RunFolder, spans: SpanExtraction, best: BestCheckpoint | None) -> None:
@@ -45,7 +46,7 @@ class RunReport(Callback):
             )
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if not self._start_recorded:  # the run had already finished
+        if not self._start_recorded:  # The run had already finished.
             self._record_start(trainer)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -196,6 +196,9 @@ def test_a_notebook_fits_twice(quickly):
             )
             assert reply["content"]["status"] == "ok", reply["content"]
     assert Path("ended").read_text() == "1 1\n" * 2
-    text = "".join(str(message["content"].get("text", "")) for message in shown)
-    assert "validation loss" in text
-    assert "Warning" not in text, text
+    text = "".join(
+        content.get("text") or content.get("data", {}).get("text/plain", "")
+        for content in (message["content"] for message in shown)
+    )
+    assert text.count("validation loss") == 2
+    assert "UserWarning" not in text, text

@@ -10,10 +10,12 @@ import pytest
 import yaml
 
 from offspan import OffspanError
+from offspan.lightning_modules import MultiTaskModule
 from offspan.runs.folder import RunFolder
 from offspan.runs.locking import RunInUseError, locked
 from offspan.training import configs
 from offspan.training.assembly import RunCLI
+from offspan.training.effects import EvaluationFlags
 from tests.support.commands import (
     checkpoint,
     contents,
@@ -176,6 +178,29 @@ def test_flags_that_have_an_effect_are_taken(run):
     cli = RunCLI("test", on_run("test", run, settings)[1:])
     cli.build()
     assert cli.datamodule.evaluation_batch_size == 4
+
+
+def test_scoring_on_changed_comments_warns(run, first_run, caplog):
+    RunCLI("test", ["--run_dir=run"]).build()
+    assert "has changed" not in caplog.text
+    other = write_table("other.csv", own_rows(120, seed=1))
+    config = RunFolder(run).config
+    config.write_text(config.read_text().replace(str(first_run / "comments.csv"), str(other)))
+    RunCLI("test", ["--run_dir=run"]).build()
+    assert "The test data has changed" in caplog.text
+
+
+class Tempered(MultiTaskModule):
+    def __init__(self, temperature: float = 1.0, dropout: float = 0.0, **kwargs):
+        super().__init__(dropout=dropout, **kwargs)
+
+
+def test_the_own_settings_of_a_subclass_are_left_to_it():
+    settings = {"model.class_path": f"{__name__}.Tempered"}
+    evaluation = EvaluationFlags("test", settings, settings, ["ig"])
+    evaluation.refuse_ignored(["model.temperature"])
+    with pytest.raises(OffspanError, match="dropout would have no effect"):
+        evaluation.refuse_ignored(["model.dropout"])
 
 
 def test_a_checkpoint_is_not_scored_into_the_folder_of_another_run(run, first_run, capsys):

@@ -3,8 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from offspan.corpora.sources import CORPORA, Corpus, corpus_file, data_folder
-from offspan.errors import OffspanError
+from offspan.corpora.sources import CORPORA, Corpus, data_folder, download, verify
 
 
 def main(arguments: list[str]) -> None:
@@ -12,15 +11,14 @@ def main(arguments: list[str]) -> None:
     options = _parser().parse_args(arguments)
     if options.config:
         _fetch(options.config)
-        return
+        if options.download is None and not options.verify:
+            return
     corpora = [CORPORA[name] for name in dict.fromkeys(options.download or CORPORA)]
     if options.download is not None:
-        for corpus in corpora:
-            for file in corpus.files:
-                corpus_file(file.name)
+        download(corpora)
     print("\n\n".join(map(_describe, corpora)))
     if options.verify:
-        _verify(corpora)
+        print(f"\nAll {verify(corpora)} files match their published checksums.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,23 +67,3 @@ def _describe(corpus: Corpus) -> str:
         f"  Licence: {corpus.licence}\n"
         f"  Folder:  {data_folder() / corpus.name} ({present} of {len(corpus.files)} files present)"
     )
-
-
-def _verify(corpora: Sequence[Corpus]) -> None:
-    """A corpus that was never fetched is no fault, but an incomplete one is."""
-    fetched = [corpus for corpus in corpora if any(file.path.exists() for file in corpus.files)]
-    files = [file for corpus in fetched for file in corpus.files]
-    if not files:
-        raise OffspanError(
-            f"{data_folder()} holds no corpus. Set OFFSPAN_DATA to a folder that does, "
-            "or unset it and run `offspan data --download`."
-        )
-    faults = [
-        f"{file.path} {'has changed' if file.path.exists() else 'is missing'}. "
-        f"Save {file.url} there."
-        for file in files
-        if not file.is_intact()
-    ]
-    if faults:
-        raise OffspanError("\n".join(faults))
-    print(f"\nAll {len(files)} files match their published checksums.")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -108,6 +108,36 @@ def corpus_file(name: str) -> Path:
             f"or unset {DATA_VARIABLE} to have it downloaded."
         )
     return file.path
+
+
+def download(corpora: Sequence[Corpus]) -> None:
+    """Download every file of these corpora that is not there yet."""
+    for corpus in corpora:
+        for file in corpus.files:
+            corpus_file(file.name)
+
+
+def verify(corpora: Sequence[Corpus]) -> int:
+    """Check the files against their published checksums, and return how many there are.
+
+    A corpus that was never downloaded is skipped. An incomplete one is an error.
+    """
+    fetched = [corpus for corpus in corpora if any(file.path.exists() for file in corpus.files)]
+    files = [file for corpus in fetched for file in corpus.files]
+    if not files:
+        raise OffspanError(
+            f"{data_folder()} holds no corpus. Set OFFSPAN_DATA to a folder that does, "
+            "or unset it and run `offspan data --download`."
+        )
+    faults = [
+        f"{file.path} {'has changed' if file.path.exists() else 'is missing'}. "
+        f"Save {file.url} there."
+        for file in files
+        if not file.is_intact()
+    ]
+    if faults:
+        raise OffspanError("\n".join(faults))
+    return len(files)
 
 
 def _download(file: PublishedFile) -> None:

@@ -52,7 +52,7 @@ class Job:
         if not (fitted and self._is_tested()):
             # The methods are set only for the test, since LIME would slow every validation.
             methods = ["--spans.methods", f"[{', '.join(cell.methods)}]"] if cell.methods else []
-            commands.append([*test, *methods])
+            commands.append([*test, *methods] if self._explains() else test)
         for language in cell.also_on:
             if not (fitted and "test/micro_f1" in self.run(language).metrics):
                 other = ["--data.language", language, "--run_dir", str(self._folder_of(language))]
@@ -64,7 +64,9 @@ class Job:
         is_other = language in self.experiment.cell.also_on
         return self.folder / str(language) if is_other else self.folder
 
+    def _explains(self) -> bool:
+        return self.experiment.settings.get("spans.test_count") != 0
+
     def _is_tested(self) -> bool:
-        explains = self.experiment.settings.get("spans.test_count") != 0
-        keys = [f"test/comments/{method}" for method in self.experiment.methods if explains]
+        keys = [f"test/comments/{method}" for method in self.experiment.methods if self._explains()]
         return {"test/micro_f1", *keys} <= self.run().metrics.keys()

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from offspan.errors import OffspanError, first_line, require
+from offspan.errors import OffspanError, first_line, naming_missing_libraries, require
 from offspan.plugins import is_class_path
 from offspan.runs.folder import RunFolder
-from offspan.runs.settings import flatten
+from offspan.runs.settings import Settings, flatten
 from offspan.training.arguments import as_flags
 from offspan.training.configs import find_config
 from offspan.training.given_data import data_settings
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from offspan.predictor import Predictor
 
 PathLike = str | os.PathLike[str]
-Settings = Mapping[str, object]
 
 
 class TrainingRun:
@@ -120,12 +119,16 @@ def fit(
     run = new_run(configs[0].stem) if run_dir is None else RunFolder(_path("run_dir", run_dir))
     data = {"train": train, "val": val, "test": test}
     _run("fit", configs, run, data, settings, ["--ckpt_path=last"] if resume else [])
+    require(
+        run.config.is_file(), "When a launcher starts the processes, give them all one `run_dir`."
+    )
     # The caller has just trained with these classes, and so trusts them.
     values = flatten(run.read_config()).values()
     names = [name for value in values for name in (value if isinstance(value, list) else [value])]
     return TrainingRun(run.root, [name for name in map(str, names) if is_class_path(name)])
 
 
+@naming_missing_libraries()
 def _run(
     command: str,
     configs: Sequence[Path],
@@ -143,7 +146,7 @@ def _run(
     try:
         with data_settings(run, data, settings) as all_settings:
             arguments = [f"--config={file}" for file in configs]
-            arguments += [*flags, *as_flags({**all_settings, "run_dir": run.root.absolute()})]
+            arguments += [*flags, f"--run_dir={run.root}", *as_flags(all_settings)]
             from offspan.training.command import run_command  # This is the first to need torch.
 
             run_command(command, arguments, from_python=True)

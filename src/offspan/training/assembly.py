@@ -17,7 +17,7 @@ from offspan.runs.inputs import RunInputs
 from offspan.runs.locking import locked
 from offspan.training import resuming, runs
 from offspan.training.configs import shipped_name
-from offspan.training.effects import Evaluation, needing_more_steps
+from offspan.training.effects import EvaluationFlags, needing_more_steps
 from offspan.training.logger import wandb_logger
 from offspan.training.parsing import ExperimentCLI, as_list
 from offspan.training.saved_settings import SavedSettings, combine, flat
@@ -78,8 +78,11 @@ class RunCLI(ExperimentCLI):
             return
         passed = self.saved.passed if self.saved else list(self.arguments.flags)
         settings, saved = flat(self.config), self.saved.saved if self.saved else None
-        evaluation = Evaluation(self.command, settings, saved, self._methods_to_run())
+        evaluation = EvaluationFlags(self.command, settings, saved, self._methods_to_run())
         evaluation.refuse_ignored(name for name in passed if name in settings)
+        if self.source and not any(name.startswith("data.") for name in passed):
+            split: resuming.Scored = "val" if self.command == "validate" else "test"
+            resuming.warn_of_changed_data(self.source, self.datamodule, split)
         if "data.batch_size" in passed:
             self.datamodule.evaluation_batch_size = self.datamodule.batch_size
 

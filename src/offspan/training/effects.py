@@ -49,8 +49,8 @@ _SCORED_FILES = {
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """A `validate`, `test` or `predict` that is about to run.
+class EvaluationFlags:
+    """The settings of a `validate`, `test` or `predict` that is about to run.
 
     Attributes:
         saved: The settings of the run, or `None` for a checkpoint outside a run folder.
@@ -112,11 +112,10 @@ class Evaluation:
             used = rest[0] in ("name", "settings")
         elif part == "decoder":
             used = rest[0] == "name" or (rest[0] != "settings" and set(self.methods) != {"token"})
+        elif part == "explainers":
+            used = not rest or rest[0] in self.methods
         else:
-            used = part == "methods" or (rest[0] if part == "explainers" and rest else part) in (
-                *self.methods,
-                "explainers",
-            )
+            used = part == "methods" or part in self.methods
         if used:
             return None
         return (

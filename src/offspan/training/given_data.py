@@ -138,13 +138,13 @@ def _plain(value: Any) -> object:
 
 
 def _remove_unused(run: RunFolder, files: Sequence[Path], folders: Sequence[Path]) -> None:
+    config = run.config.read_bytes() if files and run.config.is_file() else b""
+    unused = [path for path in files if path.name.encode() not in config]
     # A command that holds the folder may have saved the same data, and not yet its config.
-    with suppress(RunInUseError), locked(run) if files and run.lock.exists() else nullcontext():
-        config = run.config.read_text("utf-8") if files and run.config.is_file() else ""
-        for path in files:
-            if path.name not in config:
-                with suppress(OSError):
-                    path.unlink()
+    with suppress(RunInUseError), locked(run) if unused and run.lock.exists() else nullcontext():
+        for path in unused:
+            with suppress(OSError):
+                path.unlink()
         for folder in folders:
             with suppress(OSError):  # It is removed only if it is empty.
                 folder.rmdir()

@@ -22,6 +22,7 @@ _NEEDLESS_WARNINGS = (
     r".*Checkpoint directory .* exists and is not empty",
     r".*Be aware that when using `ckpt_path`",
     r".*isinstance\(treespec, LeafSpec\)",
+    r'install "ipywidgets"',  # Without it, a notebook still shows a line for each validation.
 )
 # The random generators belong to the whole process, so threads must take turns.
 _TURN = threading.RLock()

@@ -3,6 +3,7 @@
 import filecmp
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from offspan.datamodules import CommentDataModule
 from offspan.errors import listing, require, warn
@@ -10,6 +11,8 @@ from offspan.runs.folder import RunFolder
 from offspan.runs.inputs import RunInputs, digest
 from offspan.runs.settings import differences, is_incidental
 from offspan.training.saved_settings import SavedSettings, flat
+
+Scored = Literal["val", "test"]
 
 # With another value for one of these, the steps so far would have been different ones.
 _FIXED = ("model.", "data.", "trainer.accumulate_grad_batches", "checkpoints.monitor")
@@ -35,9 +38,16 @@ def data_digests(data: CommentDataModule) -> dict[str, str]:
         return {}
     return {
         "train": digest(data.comments("train")),
-        "val": digest([*data.comments("val"), *data.span_comments("val")]),
-        "test": digest([*data.comments("test"), *data.span_comments("test")]),
+        "val": _scored_digest(data, "val"),
+        "test": _scored_digest(data, "test"),
     }
+
+
+def warn_of_changed_data(run: RunFolder, data: CommentDataModule, split: Scored) -> None:
+    """Say so if a run is about to be scored on other comments than it started with."""
+    saved = RunInputs.read(run).digests.get(split)
+    if saved and not data.sample and saved != _scored_digest(data, split):
+        warn(f"The {_SPLITS[split]} data has changed since the run in {run.root} started.")
 
 
 def check_data(run: RunFolder, digests: Mapping[str, str]) -> None:
@@ -67,6 +77,10 @@ def paths_in(setting: object) -> list[Path]:
     """The files that a setting names."""
     values = setting if isinstance(setting, list) else [setting]
     return [value for value in values if isinstance(value, Path)]
+
+
+def _scored_digest(data: CommentDataModule, split: Scored) -> str:
+    return digest([*data.comments(split), *data.span_comments(split)])
 
 
 def _may_have_moved(run: RunFolder, old: list[Path], new: list[Path]) -> bool:
