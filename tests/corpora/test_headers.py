@@ -117,7 +117,7 @@ def test_a_row_that_looks_like_a_header_is_a_row(read, last):
 )
 def test_lines_that_are_not_plainly_a_table_are_read_whole(lines, caplog):
     assert labelled(saved("in.txt", "\n".join(lines))) == lines
-    assert not caplog.text
+    assert ("If it is a header, pass --header true" in caplog.text) == (lines[0][0] in "LC")
 
 
 @pytest.mark.parametrize(
@@ -133,6 +133,10 @@ def test_lines_that_are_not_plainly_a_table_are_read_whole(lines, caplog):
 def test_a_title_is_skipped_with_a_warning(read, title, skipped, caplog):
     assert read(saved("in.csv", f"{title}id,text,likes\n1,a,0\n2,b,5\n")) == ["a", "b"]
     assert f"title above it, and skipped: {skipped}" in caplog.text
+
+
+def test_a_header_under_a_title_may_have_a_number_among_known_names(read):
+    assert read(saved("in.csv", "Export\nid,text,2023\n1,a,0\n")) == ["a"]
 
 
 def test_a_title_above_one_column_needs_an_empty_row(read):

@@ -230,3 +230,9 @@ def test_a_first_line_that_is_cut_short_spoils_only_its_own_row():
 def test_a_json_file_is_never_plain_text():
     with pytest.raises(OffspanError, match="not valid JSON"):
         from_file(b'// An export\n[\n{"words": "a"}\n]\n', "in.json")
+
+
+@pytest.mark.parametrize("suffix", ["json", "parquet"])
+def test_a_missing_value_in_a_table_is_an_empty_comment(suffix):
+    path = write_table(f"t.{suffix}", [("id", "comment"), (7, None), (8, "a")])
+    assert pairs(read_input(path, Layout())) == [("7", ""), ("8", "a")]

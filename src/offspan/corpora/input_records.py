@@ -40,8 +40,9 @@ def record_rows(
     for number, record in enumerate(find_records(values, text_test(layout), source)):
         cells, texts = record.cells(), record.texts
         given = record.given if isinstance(record.given, dict) else None
+        blanks = () if strings_only else tuple(name for name, cell in cells.items() if not cell)
         try:
-            text, id_name = columns(tuple(cells), texts)
+            text, id_name = columns(tuple(cells), texts + blanks)
         except OffspanError:
             if not (cells or record.problem or strings_only):
                 continue  # an empty object is an empty row

@@ -28,7 +28,7 @@ from offspan.tables.contents import (
     read_rest,
     utf8_lines,
 )
-from offspan.tables.headings import is_spaced
+from offspan.tables.headings import Heading, is_spaced
 from offspan.tables.json_values import (
     may_start_a_document,
     parse_lines,
@@ -91,7 +91,7 @@ def _rows(path: Path | None, layout: Layout, is_pipe: bool) -> Iterator[InputRow
             else:
                 yield from record_rows(parse_lines(lines), source, layout, strings_only=True)
         elif is_pipe and not is_not_lines and not _may_start_a_table(first, arrived, layout):
-            yield from _plain_rows(lines, source)
+            yield from _plain_rows(lines, source, layout)
         else:
             lines = decoded(lines, source)
             file = text_file(list(islice(lines, len(head) + PREVIEW_ROWS)), source, lines)
@@ -104,12 +104,15 @@ def _may_start_a_table(line: str, arrived: bytes, layout: Layout) -> bool:
         return _asks_for_a_table(layout)
     start = delimited_file(list(utf8_lines(io.BytesIO(arrived), STANDARD_INPUT)), STANDARD_INPUT)
     # The rows that would prove a header such as `text,toxic` may not have arrived yet.
-    first = delimited_file([line], "").headings(lambda names: bool(text_columns(names)))
     return (
-        any(heading.width > 1 and not is_spaced(heading.row) for heading in first)
+        any(heading.width > 1 and not is_spaced(heading.row) for heading in _possible_headers(line))
         or bool(find_header(start, layout, may_be_plain=True))
         or has_word_rows(start, layout)
     )
+
+
+def _possible_headers(line: str) -> list[Heading]:
+    return delimited_file([line], "").headings(lambda names: bool(text_columns(names)))
 
 
 def _asks_for_a_table(layout: Layout) -> bool:
@@ -128,13 +131,13 @@ def _file_rows(
         return iter(rows)
     lines = chain(file.lines or (), rest)
     if file.lines is not None and not any(map(str.strip, file.lines)):
-        return _plain_rows(lines, file.source)
+        return _plain_rows(lines, file.source, layout)
     may_be_plain = file.lines is not None and suffix not in _TABLE_SUFFIXES
     if not may_be_plain or _asks_for_a_table(layout):
         if not (heading := find_header(file, layout)):
             raise no_comments(file, layout)
     elif layout.header is False or not (heading := find_header(file, layout, may_be_plain=True)):
-        return _plain_rows(lines, file.source)
+        return _plain_rows(lines, file.source, layout)
     elif suffix == ".txt" or heading.above or not names_two_columns(heading.names):
         warn(
             f"{file.source}: row {heading.row.line} is read as a header. If every line is a "
@@ -145,10 +148,15 @@ def _file_rows(
     return _table_rows(CommentTable(first, layout_for(first, layout)), later)
 
 
-def _plain_rows(lines: Iterable[str], source: str) -> Iterator[InputRow]:
+def _plain_rows(lines: Iterable[str], source: str, layout: Layout) -> Iterator[InputRow]:
     filled = ((line, content) for line, content in enumerate(lines, 1) if content.strip())
     for number, (line, content) in enumerate(filled):
         text = content.rstrip("\r\n")
+        if number == 0 and layout.header is None and _possible_headers(text):
+            warn(
+                f"{source}: row {line} is read as a comment. If it is a header, pass "
+                f"{layout.flags}header true."
+            )
         if is_damaged(text):
             cells = {"id": str(number), "text": mended(text)}
             yield checked_row(source, line, str(number), "", cells, problem=NOT_UTF_8)

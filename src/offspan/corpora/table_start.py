@@ -46,10 +46,10 @@ def is_plainly_a_header(heading: Heading) -> bool:
     """`Comments?` and `Like, comment, share` are not: they read as comments."""
     if heading.width == 1:
         return not heading.above and heading.names[0] in TEXT_NAMES
-    if names_two_columns(heading.names):
-        return heading.heads_rows and not (heading.above and is_spaced(heading.row))
     is_proven = len(heading.fitting) >= (_ROWS_UNDER_A_TITLE if heading.above else 1)
-    return is_proven and heading.heads_rows and not is_spaced(heading.row)
+    if names_two_columns(heading.names):
+        return heading.heads_rows and (is_proven or not (heading.above and is_spaced(heading.row)))
+    return heading.heads_rows and is_proven and not is_spaced(heading.row)
 
 
 def _is_under_a_title(heading: Heading, file: TableFile) -> bool:
@@ -57,15 +57,15 @@ def _is_under_a_title(heading: Heading, file: TableFile) -> bool:
     other_cuts = [
         g for g in file.grids if g.source == heading.grid.source and g is not heading.grid
     ]
-    if 1 in map(evenness, other_cuts) or any(map(NUMBER.fullmatch, heading.names)):
+    if 1 in map(evenness, other_cuts):
         return False
     if heading.width == 1:
         return heading.above[-1].line < heading.row.line - 1
     as_wide = [row for row in heading.above if row.filled_width == heading.width]
-    among_rows = as_wide and (
-        as_wide[1:] or usual_columns(as_wide[0].cells, OTHER_NAMES) or heading.recurs
+    is_like_a_row = any(map(NUMBER.fullmatch, heading.names)) or (
+        as_wide and (as_wide[1:] or usual_columns(as_wide[0].cells, OTHER_NAMES) or heading.recurs)
     )
-    is_clear = not among_rows or names_two_columns(heading.names)
+    is_clear = names_two_columns(heading.names) or not is_like_a_row
     return is_clear and heading.heads_rows and bool(heading.fitting)
 
 
