@@ -140,10 +140,10 @@ def test_keys_that_are_ids_add_only_so_many_columns(monkeypatch):
     assert (len(table.table.names), table.texts()) == (4, ["a"] * 9)
 
 
-def test_tokens_stay_reachable_and_a_string_that_looks_like_them_is_a_comment():
+def test_a_string_that_looks_like_tokens_is_a_comment():
     path = save({"text": ["a b", "c"]}, {"text": '["a", "b"]'})
     table = read_comment_table(open_table_file(path), Layout())
-    assert (table.texts(), table.tokens()) == (["a b c", '["a", "b"]'], [["a b", "c"], None])
+    assert table.texts() == ["a b c", '["a", "b"]']
 
 
 def test_half_an_emoji_is_replaced_and_its_row_is_kept(read):

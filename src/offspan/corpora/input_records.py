@@ -9,7 +9,7 @@ from offspan.corpora.headers import text_test
 from offspan.errors import OffspanError, warn
 from offspan.schema import InputRow
 from offspan.tables import Row, RowError, Table
-from offspan.tables.cells import StringList
+from offspan.tables.cells import cell_text
 from offspan.tables.json_values import Value
 from offspan.tables.nesting import find_records, text_paths
 from offspan.tables.records import Record
@@ -80,7 +80,7 @@ def _outline(
     source: str, names: tuple[str, ...], texts: tuple[str, ...], layout: Layout
 ) -> CommentTable:
     """A table of one row that stands for all records with these keys, and with text in these."""
-    cells = tuple(StringList("text") if name in texts else "0" for name in names)
+    cells = tuple(cell_text(["any", "text"]) if name in texts else "0" for name in names)
     return CommentTable(Table(source, names, [Row(0, cells)]), layout)
 
 
