@@ -10,7 +10,7 @@ from rich import get_console
 from rich.progress import track
 from torch import distributed
 
-from offspan.models.classifier import EncoderClassifier
+from offspan.backends.folder import TrainedBackend
 from offspan.schema import Comment, Result, Task
 
 Stage = Literal["val", "test"]
@@ -38,9 +38,9 @@ def data_of(trainer: Trainer) -> Data:
     return cast(Data, trainer.datamodule)  # type: ignore[attr-defined]
 
 
-def classifier_of(trainer: Trainer) -> EncoderClassifier:
+def classifier_of(trainer: Trainer) -> TrainedBackend:
     """The classifier inside the trainer's LightningModule."""
-    return cast(EncoderClassifier, trainer.lightning_module.classifier)
+    return cast(TrainedBackend, trainer.lightning_module.classifier)
 
 
 def is_fitting(trainer: Trainer) -> bool:

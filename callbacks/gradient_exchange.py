@@ -20,9 +20,11 @@ class UsedRowExchange(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         model = trainer.strategy.model
+        if not isinstance(model, DistributedDataParallel):
+            return
         tables = [each.weight for each in pl_module.modules() if isinstance(each, nn.Embedding)]
         largest = max((p for p in pl_module.parameters() if p.requires_grad), key=Tensor.numel)
-        if isinstance(model, DistributedDataParallel) and any(largest is t for t in tables):
+        if any(largest is t for t in tables):
             # DDP takes only one hook. If the user's strategy has set one, that one stays.
             with suppress(RuntimeError):
                 model.register_comm_hook(largest, _average)

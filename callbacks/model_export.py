@@ -26,7 +26,7 @@ class ModelExport(Callback):
         classifier = classifier_of(trainer)
         methods = (
             self.methods
-            if classifier.token_head or self.methods.default == TOKEN
+            if classifier.learns_from or self.methods.default == TOKEN
             else self.methods.without(TOKEN)
         )
         save_folder(self.run.model, classifier, methods)

@@ -103,7 +103,7 @@ class SpanExtraction(Callback):
         for method in map(self.methods.choose, self.scored_methods):
             if method.uses_token_head and any(task.clean for task in classifier.tasks):
                 require(
-                    classifier.token_head is not None,
+                    bool(classifier.learns_from),
                     "spans.methods has token, but the model has no token head. "
                     "Pass --spans.methods '[ig]', or fit with --model.token_head true.",
                 )

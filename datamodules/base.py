@@ -2,23 +2,26 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Literal, cast
 
+import numpy as np
 from pytorch_lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
+from offspan.backends.folder import TrainedBackend
 from offspan.errors import require
+from offspan.explain.protocols import LearnsFrom
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
-from offspan.models.token_head import TokenHead
 from offspan.schema import Comment, Result, Task
 from offspan.text.cleaning import Cleaning
 
 from .loading import CommentBatches, Positions, ResumingSampler
 from .sampling import TrainingOrder, batches_by_length, training_shares
+from .texts import TextBatches
 
 Split = Literal["train", "val", "test", "predict"]
 
@@ -97,7 +100,7 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def count_long_comments(self, split: Split) -> int:
         """How many comments of a split have more tokens than a batch takes."""
-        return self._batches_of(split).long_comments
+        return self._batches_of(split).long_comments if self._model_reads_tokens else 0
 
     def baseline_lexicon(self) -> frozenset[str]:
         """The words that the lexicon baseline marks."""
@@ -131,6 +134,10 @@ class CommentDataModule(LightningDataModule, ABC):
         return {*tokenizer.prefix, *tokenizer.suffix}.union(*batches.ids)
 
     def train_dataloader(self) -> DataLoader[Batch]:
+        if not self._model_reads_tokens:  # such a model is solved on all its rows at once
+            texts = TextBatches(self._some_comments("train"), self.tasks)
+            rows = np.random.default_rng(self.seed).permutation(len(texts.comments))
+            return DataLoader(texts, batch_size=None, sampler=[np.sort(rows[: self.epoch_rows])])
         batches = self._batches_of("train")
         order = TrainingOrder(
             batches.lengths,
@@ -155,28 +162,39 @@ class CommentDataModule(LightningDataModule, ABC):
         assert self.trainer is not None, "batches are made for the model of a Trainer"
         return self.trainer
 
-    def _token_head(self) -> TokenHead | None:
-        return getattr(self._trainer.lightning_module.classifier, "token_head", None)
+    @property
+    def _model_reads_tokens(self) -> bool:
+        return hasattr(self._trainer.lightning_module.classifier, "tokenizer")
+
+    @property
+    def _learns_from(self) -> Mapping[str, LearnsFrom]:
+        return cast(TrainedBackend, self._trainer.lightning_module.classifier).learns_from
+
+    def _some_comments(self, split: Split) -> Sequence[Comment]:
+        comments = self.comments(split)
+        require(bool(comments), f"The {split} set has no comments. Add some to its file.")
+        return comments
 
     def _evaluation_loader(self, split: Split) -> DataLoader[Batch]:
-        batches = self._batches_of(split)
+        batches = (
+            self._batches_of(split)
+            if self._model_reads_tokens
+            else TextBatches(self._some_comments(split), self.tasks)
+        )
         order = batches_by_length(batches.lengths, self.evaluation_batch_size)
         return DataLoader(batches, batch_size=None, sampler=order)
 
     def _batches_of(self, split: Split) -> CommentBatches:
         trainer = self._trainer
         tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
-        token_head = self._token_head()
         if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
-            comments = self.comments(split)
-            require(bool(comments), f"The {split} set has no comments. Add some to its file.")
             self._batches[split] = CommentBatches(
-                comments,
+                self._some_comments(split),
                 self.tasks,
                 tokenizer,
                 self.positions(),
                 trainer.global_rank,
                 trainer.world_size,
-                token_head.learns_from if token_head and split == "train" else None,
+                self._learns_from if split == "train" else None,
             )
         return self._batches[split]

@@ -61,10 +61,7 @@ class CommentBatches(Dataset[Batch]):
         batch = Batch(
             tokens=self.tokenizer.batch([self.ids[row] for row in rows] or [()]),
             rows=torch.tensor(rows or [MISSING]),
-            labels={
-                task.name: torch.tensor([_label_index(comment, task) for comment in comments])
-                for task in self.tasks
-            },
+            labels=label_indices(comments, self.tasks),
             positions=positions,
             weight=len(rows) * self.processes / len(whole),
             texts=tuple(comment.text for comment in comments),
@@ -112,6 +109,11 @@ def _word_labels(
     if source == "labels" and task.name in comment.labels:
         return [task.flags(comment.labels[task.name])] * len(words)
     return []
+
+
+def label_indices(comments: Sequence[Comment], tasks: Sequence[Task]) -> dict[str, torch.Tensor]:
+    """For each task, each comment's label as an index, or `MISSING`."""
+    return {t.name: torch.tensor([_label_index(each, t) for each in comments]) for t in tasks}
 
 
 def _label_index(comment: Comment, task: Task) -> int:

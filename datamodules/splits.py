@@ -138,7 +138,7 @@ class SplitsDataModule(CommentDataModule):
 
     def setup(self, stage: str) -> None:
         require(
-            not self._span_rows or self._token_head() is not None,
+            not self._span_rows or bool(self._learns_from),
             "Only a token head learns from spans. Pass --model.token_head true, or "
             "--data.train_on_spans false.",
         )

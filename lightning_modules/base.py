@@ -1,12 +1,12 @@
-"""What every LightningModule shares: the classifier, the optimiser and the label scores."""
+"""What every LightningModule with an encoder shares: the classifier and the optimiser."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, ClassVar, Literal
 
 import torch
-from pytorch_lightning import LightningModule
 from pytorch_lightning.plugins import Precision
 from pytorch_lightning.utilities import GradClipAlgorithmType
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
@@ -18,7 +18,6 @@ from offspan.backends.ngrams.fitting import fit_labels
 from offspan.backends.torch import as_arrays
 from offspan.errors import require
 from offspan.explain.protocols import Predictions
-from offspan.explain.readings import Probabilities
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.models.dropout import use_cheap_dropout
@@ -26,16 +25,12 @@ from offspan.models.token_head import LearnsFrom, word_loss
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
-from .evaluation import Evaluation
-from .stamps import check_stamp, stamp
+from .scored import ByRow, ScoredModule, Threshold, by_row
 
 _MOST_COMMENTS_FOR_NGRAMS = 200_000
 
-ByRow = dict[int, Probabilities]
-"""Each row's label probabilities, under its place in the data set."""
 
-
-class CommentModule(LightningModule, ABC):
+class CommentModule(ScoredModule):
     """Trains a classifier on comment labels. A subclass gives the kind of head and the loss.
 
     Args:
@@ -62,6 +57,7 @@ class CommentModule(LightningModule, ABC):
         span_tasks: The tasks for which training rows have spans. It comes from the data.
     """
 
+    classifier: EncoderClassifier
     head: ClassVar[str] = "softmax"
 
     def __init__(
@@ -77,25 +73,20 @@ class CommentModule(LightningModule, ABC):
         warmup: float = 0.1,
         train_embeddings: Literal["all", "used"] = "all",
         gradient_checkpointing: bool = False,
-        threshold: Literal["likeliest", "best_f1"] = "likeliest",
+        threshold: Threshold = "likeliest",
         false_alarm_rate: float | None = None,
         token_head: bool = False,
         token_learning_rate: float = 5e-3,
         ngram_weight: float = 0.0,
         span_tasks: Sequence[str] = (),
     ) -> None:
-        super().__init__()
-        require(
-            0 <= (false_alarm_rate or 0) < 1,
-            f"model.false_alarm_rate is {false_alarm_rate}. It is a share, so 1% is 0.01.",
-        )
+        super().__init__(tasks, threshold, false_alarm_rate)
         shares = {"dropout": dropout, "warmup": warmup, "ngram_weight": ngram_weight}
         for name, share in shares.items():
             require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
         rates = {"learning_rate": learning_rate, "token_learning_rate": token_learning_rate}
         for name, rate in (rates | {"weight_decay": weight_decay}).items():
             require(rate >= 0, f"model.{name} is {rate}. It cannot be negative.")
-        self.tasks = tuple(tasks)
         self.learning_rate = learning_rate
         self.token_learning_rate = token_learning_rate
         self.weight_decay = weight_decay
@@ -121,9 +112,6 @@ class CommentModule(LightningModule, ABC):
         )
         if gradient_checkpointing:
             self.classifier.checkpoint_gradients()
-        self.fits_thresholds = threshold == "best_f1" or false_alarm_rate is not None
-        self.false_alarm_rate = false_alarm_rate
-        self._evaluation = Evaluation()
         self.train()  # encoders load in eval mode, and Lightning would leave dropout off
 
     @abstractmethod
@@ -190,38 +178,25 @@ class CommentModule(LightningModule, ABC):
         self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
         return total
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> Any:
-        by_row = self._evaluate(batch)
-        # Not in `on_validation_epoch_end`: callbacks get that hook first, and explain in it.
-        is_last = self.trainer.validating and batch_idx + 1 == self.trainer.num_val_batches[0]
-        if is_last and self.fits_thresholds and self.trainer.state.fn == "fit":
-            fitted = self._evaluation.fit_thresholds(self.tasks, self.false_alarm_rate)
-            self.classifier.set_thresholds(fitted)
-        return by_row
-
-    def test_step(self, batch: Batch, batch_idx: int) -> Any:
-        return self._evaluate(batch)
+    def evaluate(self, batch: Batch) -> tuple[Tensor, Mapping[str, Tensor]]:
+        with self._full_precision():
+            logits = self.classifier(batch.tokens)
+            probabilities = self._probabilities(logits, batch)
+        return torch.stack(list(self.losses(logits, batch).values())).sum(), probabilities
 
     def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:
         with self._full_precision():
-            return _by_row(batch, self._probabilities(self.classifier(batch.tokens), batch))
+            return by_row(batch, self._probabilities(self.classifier(batch.tokens), batch))
 
-    def on_validation_epoch_end(self) -> None:
-        self._log_scores("val")
-
-    def on_test_epoch_end(self) -> None:
-        self._log_scores("test")
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        stamp(checkpoint, self.classifier)
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        check_stamp(checkpoint, self, self.classifier)
-        self.classifier.set_thresholds(checkpoint["offspan"].get("thresholds", {}))
-        require(
-            self.trainer.state.fn != "fit" or "optimizer_states" in checkpoint,
-            "The checkpoint holds only weights, so a fit cannot resume. Pass --ckpt_path last.",
-        )
+    def description(self) -> dict[str, Any]:
+        architecture = self.classifier.architecture
+        return {
+            "head": architecture.head,
+            "pooler": architecture.pooler,
+            "cleaning": asdict(architecture.cleaning),
+            "token_head": dict(architecture.token_head),
+            "ngrams": architecture.ngram_weight > 0,
+        }
 
     def _training_losses(self, batch: Batch) -> dict[str, Tensor]:
         if not (self.classifier.token_head and batch.word_labels):
@@ -236,14 +211,6 @@ class CommentModule(LightningModule, ABC):
         """For scores that are the saved model's, whatever the batches and the devices."""
         return torch.autocast(self.device.type, enabled=False)
 
-    def _evaluate(self, batch: Batch) -> ByRow:
-        with self._full_precision():
-            logits = self.classifier(batch.tokens)
-            probabilities = self._probabilities(logits, batch)
-        loss = torch.stack(list(self.losses(logits, batch).values())).sum()
-        self._evaluation.add(batch, loss, probabilities)
-        return _by_row(batch, probabilities)
-
     def _probabilities(self, logits: Mapping[str, Tensor], batch: Batch) -> dict[str, Tensor]:
         """The whole model's probabilities, from the encoder's logits."""
         classifier = self.classifier
@@ -253,17 +220,3 @@ class CommentModule(LightningModule, ABC):
         passages = [each.windows(classifier.room)[0] for each in classifier.passages(batch.texts)]
         whole = classifier.add_ngrams(Predictions(as_arrays(own)), passages).probabilities
         return {task: own[task].new_tensor(rows) for task, rows in whole.items()}
-
-    def _log_scores(self, stage: str) -> None:
-        scores, self._evaluation = self._evaluation.scores(self.classifier.tasks), Evaluation()
-        # The metrics have already been added up over the processes.
-        self.log_dict({f"{stage}/{name}": score for name, score in scores.items()})
-
-
-def _by_row(batch: Batch, probabilities: Mapping[str, Tensor]) -> ByRow:
-    lists = {task: each.tolist() for task, each in probabilities.items()}
-    return {
-        row: {task: rows[index] for task, rows in lists.items()}
-        for index, row in enumerate(batch.rows.tolist())
-        if row != MISSING
-    }

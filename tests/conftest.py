@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
-from tests.support.commands import ROOT, offspan, short_fit
+from tests.support.commands import ROOT, light_fit, offspan, short_fit
 from tests.support.recipes import fit_recipe
 from tests.support.toy import write_toy_corpora
 
@@ -138,5 +138,18 @@ def recipe(encoder, tmp_path_factory):
     @cache
     def run(config):
         return fit_recipe(config, encoder(), tmp_path_factory.mktemp("runs") / config)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def light(tmp_path_factory):
+    """Gives the folder of a recipe's run with no encoder. Do not write to it."""
+
+    @cache
+    def run(config):
+        folder = tmp_path_factory.mktemp("runs") / config
+        offspan(*light_fit(config, folder))
+        return folder
 
     return run

@@ -90,10 +90,9 @@ def test_integrated_gradients_add_up_to_the_whole_models_change(model):
 
 
 def test_the_ngrams_learn_an_emoji_that_the_tokenizer_does_not_know(encoder, tmp_path):
-    rows = [
-        [str(cell).replace("zork", "🤡").replace("yuck", "🤡") for cell in r] for r in own_rows()
-    ]
-    write_table(tmp_path / "own.csv", [[row[1] + " 🙂" * (row[2] == "ok"), row[2]] for row in rows])
+    emoji = {"ok": "🙂", "insult": "🤡"}
+    rows = [(f"nalla {row} {emoji[label]}", label) for row, _, label, _ in own_rows()[1:]]
+    write_table(tmp_path / "own.csv", [("text", "label"), *rows])
     settings = {"data.train_file": "own.csv", "data.clean_labels": "ok", "model.ngram_weight": 1}
     main(short_fit("own_data", encoder(), "run", settings))
     model = offspan.load("run/model")

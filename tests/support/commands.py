@@ -46,6 +46,13 @@ def short_fit(config, encoder, run_dir, settings=()):
     return ["fit", f"--config={config}", *flags(defaults | dict(settings))]
 
 
+def light_fit(config, run_dir, settings=()):
+    """The arguments of a fit with no encoder."""
+    defaults = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "run_dir": run_dir}
+    configs = [f"--config={config}", "--config=overlays/light"]
+    return ["fit", *configs, *flags(defaults | dict(settings))]
+
+
 def on_run(command, run_dir, settings=()):
     """The arguments of a command on a saved run."""
     return [command, f"--config={run_dir / 'config.yaml'}", *flags(dict(settings))]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,11 @@ from offspan.backends.tfidf_ngrams import TfidfNgrams
 from offspan.backends.tokenizer import BaseTokenizer
 from offspan.errors import require
 from offspan.explain.integrated_gradients import Attributions
-from offspan.explain.protocols import Floats, Predictions, WordScores, abuse_of
+from offspan.explain.protocols import Floats, LearnsFrom, Predictions, WordScores, abuse_of
 from offspan.explain.token_scores import NO_TOKEN_HEAD, span_probabilities
 from offspan.schema import Task
 from offspan.text.passages import Passage, Tokens
 
-LearnsFrom = Literal["labels", "spans"]
 EncoderInput = tuple[TokenArrays, WordArrays | None]
 
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 
 from offspan.errors import OffspanError, first_line, require
 from offspan.explain.methods import Methods
-from offspan.explain.protocols import Backend
+from offspan.explain.protocols import Backend, LearnsFrom
 from offspan.schema import Task
 
 FORMAT_VERSION = 3
@@ -23,6 +23,7 @@ HEADS_FILE = "heads.safetensors"
 
 # Each of these modules has a function `load(SavedModel)`.
 _LOADERS = {
+    "ngrams": "offspan.backends.ngrams.backend",
     "torch": "offspan.models.folder",
     "transformers": "offspan.models.pretrained",
 }
@@ -38,6 +39,17 @@ class SavableBackend(Backend, Protocol):
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write the backend's files, and return its settings, with its name under `backend`."""
+
+
+class TrainedBackend(SavableBackend, Protocol):
+    """A backend that a fit makes."""
+
+    @property
+    def learns_from(self) -> Mapping[str, LearnsFrom]:
+        """The tasks for which the model has word scores of its own, and what taught it each."""
+
+    def set_thresholds(self, thresholds: Mapping[str, float | None]) -> None:
+        """Flag at these probabilities from now on. Other tasks take the likeliest label."""
 
 
 @dataclass(frozen=True)

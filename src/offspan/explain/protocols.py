@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from offspan.text.words import Word
 
 Floats = NDArray[np.float64]
 Precision = Literal["float32", "bfloat16", "auto"]
+LearnsFrom = Literal["labels", "spans"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,17 @@ class Backend(Protocol):
 
     def running(self, precision: Precision = "float32") -> AbstractContextManager[object]:
         """The context in which to predict, and to call an explainer."""
+
+
+@runtime_checkable
+class TextClassifier(Protocol):
+    """A backend that can also classify texts as they are, which is faster than splitting them."""
+
+    def text_probabilities(self, texts: Sequence[str]) -> dict[str, Floats]:
+        """The probabilities that `predict` gives, for texts that are not long comments."""
+
+    def word_counts(self, texts: Sequence[str]) -> list[int]:
+        """Each text's number of words."""
 
 
 class Explainer(Protocol):

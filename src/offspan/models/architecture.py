@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from offspan.backends.encoder import LearnsFrom
 from offspan.errors import require, require_number
+from offspan.explain.protocols import LearnsFrom
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 

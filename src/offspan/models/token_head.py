@@ -9,7 +9,7 @@ from torch.nn import functional
 from torch.nn.utils import rnn
 
 from offspan.backends.batches import word_arrays
-from offspan.backends.encoder import LearnsFrom as LearnsFrom
+from offspan.explain.protocols import LearnsFrom as LearnsFrom
 from offspan.models.batches import WordBatch
 from offspan.text.passages import Passage
 

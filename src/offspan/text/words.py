@@ -32,10 +32,15 @@ def split_words(text: str) -> list[Word]:
     return [Word(match.start(), match.end(), match.group()) for match in _WORD.finditer(text)]
 
 
+def word_texts(text: str) -> list[str]:
+    """The same words as `split_words` gives, without their offsets."""
+    return _WORD.findall(text)
+
+
 def with_spaces_between_words(text: str) -> str:
     """A text with the same words, in which only white space and control characters part them."""
     if any(stop in text for stop in _WIDE_STOPS):
-        return " ".join(_WORD.findall(text))
+        return " ".join(word_texts(text))
     return text
 
 

@@ -8,6 +8,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from offspan.callbacks import Stopped
 from offspan.datamodules import CommentDataModule
+from offspan.lightning_modules import CommentModule
 from offspan.output.terminal import messages
 from offspan.runs.folder import RunFolder
 from offspan.training import resuming
@@ -84,7 +85,7 @@ def _announce(cli: RunCLI) -> None:
     verb = "Resuming" if cli.checkpoint else "Training"
     rows = len(data.comments("train"))
     messages().print(f"{verb} {cli.run.root}: {rows:,} rows, on {hardware} in {trainer.precision}.")
-    if device == "cpu" and data.needs_a_gpu():
+    if device == "cpu" and isinstance(cli.model, CommentModule) and data.needs_a_gpu():
         messages().print(
             "warning: This config is meant for a GPU, and takes hours or days on a CPU. "
             "Add --config overlays/cpu for a much shorter run.",

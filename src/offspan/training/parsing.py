@@ -14,7 +14,7 @@ from pytorch_lightning.utilities import rank_zero_only
 from offspan.callbacks import SpanExtraction
 from offspan.datamodules import CommentDataModule
 from offspan.errors import require
-from offspan.lightning_modules import CommentModule
+from offspan.lightning_modules import ScoredModule
 from offspan.output.terminal import messages
 from offspan.runs.folder import RunFolder
 from offspan.schema import Task
@@ -48,7 +48,7 @@ class ExperimentCLI(LightningCLI):
         register_accelerator_resolver()
         with short_parse_errors(self.arguments.config_files):
             super().__init__(
-                CommentModule,
+                ScoredModule,
                 CommentDataModule,
                 subclass_mode_model=True,
                 subclass_mode_data=True,

@@ -16,6 +16,7 @@ from pytorch_lightning.utilities.seed import isolate_rng
 # processes, the sampler resumes by itself, and run folders are checked before a fit.
 _NEEDLESS_WARNINGS = (
     r".*does not have many workers",
+    r".*`(LightningModule.configure_optimizers|training_step)` returned `None`",
     r".*is smaller than the logging interval",
     r".*It is recommended to use `self.log\(.*sync_dist=True",
     r".*resuming from a checkpoint that ended before the epoch ended",

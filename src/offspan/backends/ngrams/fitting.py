@@ -1,9 +1,10 @@
 """Fitting the n-gram models. Each is a logistic regression, solved on all its rows at once."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
@@ -59,26 +60,31 @@ def fit_labels(
     return LabelModel(tasks, NgramWeights.rounded(weights, bias).arrays())
 
 
-def fit_word_odds(rows: WordRows, abusive: Booleans, penalty: float = 1.0) -> NgramWeights:
+def fit_word_odds(
+    comments: Iterable[Sequence[str]], abusive: Booleans, penalty: float = 1.0
+) -> NgramWeights:
     """Learn to guess from one word alone whether its comment is abusive.
 
     Outside its spans an abusive comment reads like a clean one, so these odds rise with the
     probability of lying in a span.
 
     Args:
-        abusive: One value for each comment. Both kinds weigh the same, as do short and long ones.
+        comments: The words of each comment. Short and long comments weigh the same.
+        abusive: One value for each comment. Both kinds of comment weigh the same.
     """
     # Each distinct word becomes at most two rows: one for each kind of comment that has it.
-    places: dict[tuple[str, bool], int] = {}
-    pairs = zip(rows.texts, rows.spread(abusive).tolist(), strict=True)
-    place = [places.setdefault((text.lower(), truth), len(places)) for text, truth in pairs]
-    vectors, buckets = _vectors([text for text, _ in places])
+    rows: defaultdict[tuple[str, bool], float] = defaultdict(float)
+    row_weights = _balanced(abusive).tolist()
+    for words, truth, weight in zip(comments, abusive.tolist(), row_weights, strict=True):
+        for word in words:
+            rows[word.lower(), truth] += weight / len(words)
+    vectors, buckets = _vectors([text for text, _ in rows])
     idf = _idf(vectors)
     weights = np.zeros((1, BUCKETS))
     weights[0, buckets], bias = _regress(
         vectors,
-        np.array([truth for _, truth in places], dtype=np.bool_),
-        np.bincount(np.array(place, np.intp), rows.spread(_balanced(abusive) / rows.counts)),
+        np.array([truth for _, truth in rows], dtype=np.bool_),
+        np.array(list(rows.values())),
         idf / (idf[vectors.indices].sum() / max(vectors.nnz, 1) or 1),
         _C_WORDS / penalty,
     )
@@ -87,17 +93,16 @@ def fit_word_odds(rows: WordRows, abusive: Booleans, penalty: float = 1.0) -> Ng
 
 def fit_tagger(rows: WordRows, log_odds: Floats, gold: Booleans, penalty: float = 1) -> SpanTagger:
     """Learn which words lie in a span. Each comment weighs the same, as in character F1."""
-    vectors, buckets = _vectors(rows.texts)
     features = np.column_stack(word_features(rows, log_odds))
+    weights = np.zeros((len(NEIGHBOURS), BUCKETS))
+    no_bias = np.zeros(len(NEIGHBOURS))
+    if not len(gold):
+        return SpanTagger(NgramWeights.rounded(weights, no_bias), np.zeros(features.shape[1] + 1))
     mean, deviation = features.mean(axis=0), features.std(axis=0)
-    neighbours = [
-        sparse.diags(rows.has_neighbour(step).astype(np.float32))
-        @ sparse.eye(len(gold), k=step, dtype=np.float32)
-        @ vectors
-        if abs(step) < len(gold)
-        else 0 * vectors
-        for step in NEIGHBOURS
-    ]
+    vectors, buckets = _vectors(rows.texts)
+    # Row 0 is empty, and stands for a neighbour that is not there.
+    padded = sparse.vstack([sparse.csr_matrix((1, len(buckets))), vectors], format="csr")
+    neighbours = [padded[rows.neighbour(np.arange(len(gold)) + 1, step)] for step in NEIGHBOURS]
     scales = [np.full(len(buckets), _NEIGHBOUR_SCALE if step else 1) for step in NEIGHBOURS]
     found, bias = _regress(
         sparse.hstack([*neighbours, sparse.csr_matrix(features - mean)], format="csr"),
@@ -107,9 +112,8 @@ def fit_tagger(rows: WordRows, log_odds: Floats, gold: Booleans, penalty: float 
         _C_TAGGER / penalty,
     )
     by_ngram, by_feature = np.split(found, [-len(mean)])
-    weights = np.zeros((len(NEIGHBOURS), BUCKETS))
     weights[:, buckets] = by_ngram.reshape(len(NEIGHBOURS), -1)
-    spelling = NgramWeights.rounded(weights, np.zeros(len(NEIGHBOURS)))
+    spelling = NgramWeights.rounded(weights, no_bias)
     return SpanTagger(spelling, np.append(by_feature, bias - by_feature @ mean))
 
 
@@ -150,13 +154,13 @@ def _balanced(truth: Booleans) -> Floats:
 
 
 def _regress(
-    vectors: sparse.csr_matrix, truth: Booleans, row_weights: ArrayLike, scales: Floats, c: float
+    vectors: sparse.csr_matrix, truth: Booleans, row_weights: Floats, scales: Floats, c: float
 ) -> tuple[Floats, float]:
     """The weight of each column, and the bias. Columns are scaled only while they are fitted."""
-    if truth.all() or not truth.any():
-        return np.zeros(len(scales)), _CERTAIN * float(truth.any() - 1.0 * (~truth).any())
     if not vectors.nnz:
         return np.zeros(len(scales)), 0.0
+    if truth.all() or not truth.any():
+        return np.zeros(len(scales)), _CERTAIN if truth.any() else -_CERTAIN
     scaled = (vectors.data * scales[vectors.indices], vectors.indices, vectors.indptr)
     regression = LogisticRegression(C=c, solver="liblinear", tol=1e-3, intercept_scaling=3)
     regression.fit(sparse.csr_matrix(scaled, shape=vectors.shape), truth, row_weights)

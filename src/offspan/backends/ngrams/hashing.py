@@ -89,6 +89,15 @@ def in_chunks(texts: Sequence[str]) -> Iterator[tuple[slice, Characters]]:
         yield slice(first, end), Characters(_hash_characters(joined), starts)
 
 
+def count_words(texts: Sequence[str]) -> list[int]:
+    """Each text's number of words."""
+    counts = []
+    for _, characters in in_chunks(texts):
+        in_word, size = characters.hashes != _SPACE, len(characters)
+        counts += characters.sum_by_text(in_word[1 : size + 1] > in_word[:size]).tolist()
+    return counts
+
+
 def _edges(texts: Sequence[str]) -> Integers:
     """Where each text would begin if they were joined, and where the last one would end."""
     edges = np.zeros(len(texts) + 1, dtype=np.int64)

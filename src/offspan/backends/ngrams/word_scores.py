@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from offspan.backends.ngrams.hashing import Integers
 from offspan.backends.ngrams.weights import Arrays, NgramWeights
 from offspan.explain.protocols import Floats
+from offspan.text.cleaning import Cleaning
+from offspan.text.passages import Passage
 from offspan.text.words import Word, ends_a_clause, has_letters
 
 NEIGHBOURS = (-1, 0, 1)
@@ -26,12 +29,26 @@ class WordRows:
 
     Attributes:
         texts: Each word after cleaning.
-        counts: Each passage's number of words, which is at least 1.
+        counts: The number of words of each passage that has any.
+        slices: Where the words of each passage lie.
     """
 
     words: Sequence[Word]
     texts: Sequence[str]
     counts: Integers
+    slices: Sequence[slice]
+
+    @classmethod
+    def of(cls, passages: Sequence[Passage], cleaning: Cleaning) -> Self:
+        """The words of these passages."""
+        words = [word for passage in passages for word in passage.words]
+        counts = [len(passage.words) for passage in passages]
+        return cls(
+            words,
+            cleaning.texts([word.text for word in words]),
+            np.array([count for count in counts if count], np.int64),
+            list(starmap(slice, pairwise([0, *accumulate(counts)]))),
+        )
 
     @cached_property
     def starts(self) -> Integers:
@@ -83,7 +100,7 @@ class SpanTagger:
     features: Floats
 
     def __post_init__(self) -> None:
-        one_word = WordRows([Word(0, 1, "a")], ["a"], np.array([1]))
+        one_word = WordRows.of([Passage((Word(0, 1, "a"),), ())], Cleaning())
         if not np.isfinite(self.logits(one_word, np.zeros(1))).all():
             raise ValueError("a weight of its span tagger is not a number")
 
@@ -111,7 +128,7 @@ def word_features(rows: WordRows, log_odds: Floats) -> list[NDArray[Any]]:
     """What a tagger knows of each word beside its spelling. Saved models depend on the order."""
     count = rows.spread(rows.counts)
     along = (rows.before + 0.5) / count
-    stop = np.array([ends_a_clause(word) for word in rows.words])
+    stop = np.array([ends_a_clause(word) for word in rows.words], np.bool_)
     clause = ((rows.before == 0) | rows.neighbour(stop, -1)).cumsum() - 1
     clause_words = np.bincount(clause)[clause]
     clauses_before = clause - rows.spread(clause[rows.starts])
