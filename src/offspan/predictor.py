@@ -3,7 +3,7 @@
 import os
 import pickle
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from threading import Lock
@@ -28,11 +28,12 @@ from offspan.errors import (
     require_one_of,
 )
 from offspan.explain.extraction import explain_together
+from offspan.explain.labelling import clean_results, comment_probabilities, results_of
 from offspan.explain.methods import Methods, default_methods
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
 from offspan.explain.readings import Reading, read
 from offspan.schema import Comment, Result, Task
-from offspan.text.chunks import COMMENTS_AT_ONCE, Errors, Texts, chunks_of, comment_chunks, in_order
+from offspan.text.chunks import COMMENTS_AT_ONCE, Errors, Texts, chunks_of, in_order, text_chunks
 
 _EXPLAINED_AT_ONCE = 32
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -70,11 +71,9 @@ class Predictor:
     def predict_proba(self, texts: Texts) -> dict[str, Floats]:
         """Each task's (texts, labels) probabilities, in the order of the task's `labels`."""
         parts = {task.name: [np.empty((0, len(task.labels)))] for task in self.tasks}
-        for chunk in comment_chunks(texts, "raise"):
-            with self.turn():
-                readings = read(self.classifier, [comment for comment, _ in chunk], self.tasks)
-            for task in self.tasks:
-                parts[task.name].append(np.array([each.probabilities(task) for each in readings]))
+        for chunk in text_chunks(texts, "raise"):
+            for task, rows in self._probabilities(chunk.texts, self.tasks).items():
+                parts[task].append(rows)
         return {task: np.concatenate(arrays) for task, arrays in parts.items()}
 
     def label(
@@ -124,12 +123,10 @@ class Predictor:
         """`label`, yielding results as they are ready."""
         tasks = _with_threshold(self.tasks, threshold)
 
-        def labelled(comments: list[Comment]) -> Iterator[Result]:
-            with self.turn():
-                readings = read(self.classifier, comments, tasks)
-            return (reading.result() for reading in readings)
+        def labelled(ids: Sequence[str], texts: Sequence[str]) -> list[Result]:
+            return results_of(ids, texts, tasks, self._probabilities(texts, tasks))
 
-        return in_order(comment_chunks(texts, errors), labelled)
+        return in_order(text_chunks(texts, errors), labelled)
 
     def iter_explain(
         self,
@@ -171,7 +168,16 @@ class Predictor:
                     )
                 yield from (each.result for each in found)
 
-        return in_order(comment_chunks(texts, errors), explained)
+        def screened(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Result]:
+            with self.turn():
+                clean = (
+                    {} if all_spans or words else clean_results(self.classifier, ids, texts, tasks)
+                )
+            rows = range(len(texts))
+            others = explained([Comment(ids[row], texts[row]) for row in rows if row not in clean])
+            return (clean.get(row) or next(others) for row in rows)
+
+        return in_order(text_chunks(texts, errors), screened)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""
@@ -192,6 +198,10 @@ class Predictor:
         # Neither a tokenizer nor an outside explainer promises to be safe across threads.
         with self._locks.setdefault(os.getpid(), Lock()), self.classifier.running(self.precision):
             yield
+
+    def _probabilities(self, texts: Sequence[str], tasks: tuple[Task, ...]) -> dict[str, Floats]:
+        with self.turn():
+            return comment_probabilities(self.classifier, texts, tasks)
 
     def __getstate__(self) -> dict[str, Any]:
         # As bytes, or `multiprocessing` would move each tensor into scarce shared memory.

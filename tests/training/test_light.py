@@ -64,7 +64,9 @@ def test_own_data_is_solved_in_one_step_and_a_resume_exports_it_again(capsys, re
     settings = {"data.train_file": "own.csv", "data.span_file": "spans.csv"}
     offspan(*light_fit("own_data", "run", settings | {"data.clean_labels": "ok"}))
     assert "GPU" not in capsys.readouterr().err
-    assert not [each for each in recwarn if re.search("None|gradient|class_path", str(each.message))]
+    assert not [
+        each for each in recwarn if re.search("None|gradient|class_path", str(each.message))
+    ]
     run = Path("run")
     assert metrics(run)["val/char_f1/token"] > 0.9
     assert metrics(run)["run/best_step"] == 1

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count, starmap
 from statistics import fmean
 
-import numpy as np
-
-from offspan.explain.protocols import Backend, Floats, TextClassifier, WordScores
+from offspan.explain.protocols import Backend, WordScores
 from offspan.schema import Comment, Result, Task
 from offspan.text.passages import Passage
 from offspan.text.words import sentences
@@ -137,31 +135,6 @@ def read(
         Reading(comment, tuple(starmap(window, group)), tasks or classifier.tasks)
         for comment, group in zip(comments, groups, strict=True)
     ]
-
-
-def comment_probabilities(
-    classifier: Backend, texts: Sequence[str], tasks: tuple[Task, ...]
-) -> dict[str, Floats]:
-    """Each task's (texts, labels) probabilities: those of the texts' readings, by a faster way."""
-    rows: Sequence[int]
-    if isinstance(classifier, TextClassifier):
-        found, rows = classifier.text_probabilities(texts), long_rows(classifier, texts)
-    else:
-        found = {task.name: np.empty((len(texts), len(task.labels))) for task in tasks}
-        rows = range(len(texts))
-    readings = read(classifier, [Comment("", texts[row]) for row in rows], tasks)
-    for row, reading in zip(rows, readings, strict=True):
-        for task in tasks:
-            found[task.name][row] = reading.probabilities(task)
-    return found
-
-
-def long_rows(classifier: TextClassifier, texts: Sequence[str]) -> list[int]:
-    """The places of the texts that are read in windows and sentences."""
-    # Each word but the last takes at least two characters.
-    rows = [row for row, text in enumerate(texts) if len(text) > 2 * LONG_COMMENT_WORDS]
-    counts = classifier.word_counts([texts[row] for row in rows])
-    return [row for row, count in zip(rows, counts, strict=True) if count > LONG_COMMENT_WORDS]
 
 
 def _passages_to_read(text: str, whole: Passage, room: int) -> list[tuple[Passage, bool]]:

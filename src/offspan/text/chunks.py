@@ -1,23 +1,58 @@
 """Checking the texts that a caller passes, and dividing them into lists that a model reads."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, TypeVar, get_args
 
 from offspan.errors import OffspanError, require, require_one_of
 from offspan.schema import Comment, Result
-from offspan.text.limits import text_problem
+from offspan.text.limits import can_all_be_read, text_problem
 
 Texts = str | Comment | Iterable[str | Comment]
 Errors = Literal["raise", "return"]
 Item = TypeVar("Item")
+Work = Callable[[Sequence[str], Sequence[str]], Iterable[Result]]
+"""Takes some ids and their texts, and gives one result for each."""
 
 COMMENTS_AT_ONCE = 2048  # the more there are to sort by length, the less padding
 _CHARACTERS_AT_ONCE = 250_000
 
 
-def comment_chunks(texts: Texts, errors: Errors) -> Iterator[list[tuple[Comment, str | None]]]:
-    """The comments, each with what is wrong with it, in lists that a model can read at once."""
+@dataclass(frozen=True)
+class Chunk:
+    """As many of a caller's texts as a model reads at once.
+
+    Attributes:
+        start: The place of the first one among all of the caller's texts.
+        texts: Those that can be read.
+        errors: What is wrong with each of the others, under its place in the chunk.
+    """
+
+    start: int
+    given: Sequence[str | Comment]
+    texts: Sequence[str]
+    errors: Mapping[int, str]
+
+    def results(self, work: Work) -> Iterator[Result]:
+        """The work's result for each text that can be read, and an error result for the others."""
+        ids = [
+            each.id if isinstance(each, Comment) else str(row)
+            for row, each in enumerate(self.given, self.start)
+        ]
+        results = work([each for row, each in enumerate(ids) if row not in self.errors], self.texts)
+        return self._with_errors(ids, iter(results)) if self.errors else iter(results)
+
+    def _with_errors(self, ids: Sequence[str], results: Iterator[Result]) -> Iterator[Result]:
+        for row, (name, text) in enumerate(zip(ids, _texts_of(self.given), strict=True)):
+            if error := self.errors.get(row):
+                yield Result(name, text if isinstance(text, str) else "", {}, {}, error=error)
+            else:
+                yield next(results)
+
+
+def text_chunks(texts: Texts, errors: Errors) -> Iterator[Chunk]:
+    """The caller's texts, checked and in order."""
     require_one_of("errors", errors, get_args(Errors))
     given = [texts] if isinstance(texts, str | Comment) else texts
     # Iterating over a dict or a table gives its column names.
@@ -29,31 +64,41 @@ def comment_chunks(texts: Texts, errors: Errors) -> Iterator[list[tuple[Comment,
         isinstance(given, Iterable) and not isinstance(given, bytes),
         f"Cannot read a {type(given).__name__}. Pass one text, or an iterable of texts.",
     )
-    checked = (_checked(row, each, errors) for row, each in enumerate(given))
-    return chunks_of(checked, COMMENTS_AT_ONCE, lambda pair: len(pair[0].text), _CHARACTERS_AT_ONCE)
+    return _checked(chunks_of(given, COMMENTS_AT_ONCE, _length, _CHARACTERS_AT_ONCE), errors)
 
 
-def _checked(row: int, given: str | Comment, errors: Errors) -> tuple[Comment, str | None]:
-    comment = given if isinstance(given, Comment) else Comment(str(row), given)
-    if isinstance(comment.text, str):
-        problem = text_problem(comment.text)
-    else:
-        problem = f"is a {type(comment.text).__name__}. Pass strings, or leave it out."
-        comment = replace(comment, text="")
-    if problem and errors == "raise":
-        raise OffspanError(f"Comment {row} {problem}")
-    return comment, problem and f"Comment {row} {problem}"
+def in_order(chunks: Iterable[Chunk], work: Work) -> Iterator[Result]:
+    """One result for each text of each chunk."""
+    return chain.from_iterable(chunk.results(work) for chunk in chunks)
 
 
-def in_order(
-    chunks: Iterable[list[tuple[Comment, str | None]]],
-    work: Callable[[list[Comment]], Iterator[Result]],
-) -> Iterator[Result]:
-    """The work's result for each sound comment, and an error result for each other one."""
-    for chunk in chunks:
-        results = work([comment for comment, error in chunk if not error])
-        for comment, error in chunk:
-            yield Result(comment.id, comment.text, {}, {}, error=error) if error else next(results)
+def _checked(lists: Iterable[list[str | Comment]], errors: Errors) -> Iterator[Chunk]:
+    start = 0
+    for given in lists:
+        texts, found = _texts_of(given), {}
+        if not can_all_be_read(texts):
+            problems = enumerate(map(_problem, texts))
+            found = {row: f"Comment {start + row} {each}" for row, each in problems if each}
+            if errors == "raise":
+                raise OffspanError(found[min(found)])
+            texts = [text for row, text in enumerate(texts) if row not in found]
+        yield Chunk(start, given, texts, found)
+        start += len(given)
+
+
+def _texts_of(given: Iterable[str | Comment]) -> list[str]:
+    return [each.text if isinstance(each, Comment) else each for each in given]
+
+
+def _length(given: str | Comment) -> int:
+    text = given.text if isinstance(given, Comment) else given
+    return len(text) if isinstance(text, str) else 0
+
+
+def _problem(text: object) -> str | None:
+    if isinstance(text, str):
+        return text_problem(text)
+    return f"is a {type(text).__name__}. Pass strings, or leave it out."
 
 
 def chunks_of(

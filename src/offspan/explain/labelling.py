@@ -1,0 +1,86 @@
+"""Labelling many texts as arrays. The answers are those of their readings, at less cost."""
+
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offspan.explain.protocols import Backend, Floats, TextClassifier, abuse_of
+from offspan.explain.readings import LONG_COMMENT_WORDS, read
+from offspan.schema import Comment, Result, Task
+
+
+def comment_probabilities(
+    classifier: Backend, texts: Sequence[str], tasks: tuple[Task, ...]
+) -> dict[str, Floats]:
+    """Each task's (texts, labels) probabilities."""
+    rows: Sequence[int]
+    if isinstance(classifier, TextClassifier):
+        found, rows = classifier.text_probabilities(texts), _long_rows(classifier, texts)
+    else:
+        found = {task.name: np.empty((len(texts), len(task.labels))) for task in tasks}
+        rows = range(len(texts))
+    readings = read(classifier, [Comment("", texts[row]) for row in rows], tasks)
+    for row, reading in zip(rows, readings, strict=True):
+        for task in tasks:
+            found[task.name][row] = reading.probabilities(task)
+    return found
+
+
+def clean_results(
+    classifier: Backend, ids: Sequence[str], texts: Sequence[str], tasks: Sequence[Task]
+) -> dict[int, Result]:
+    """The results of the texts that are seen to have no spans without a reading, by their place."""
+    if not isinstance(classifier, TextClassifier):
+        return {}
+    found = classifier.text_probabilities(texts)
+    to_read = np.any([_flags(task)[_decide(task, found[task.name])] for task in tasks], axis=0)
+    to_read[_long_rows(classifier, texts)] = True
+    rows = np.flatnonzero(~to_read).tolist()
+    own = {task: probabilities[rows] for task, probabilities in found.items()}
+    results = results_of([ids[r] for r in rows], [texts[r] for r in rows], tasks, own, spans=True)
+    return dict(zip(rows, results, strict=True))
+
+
+def results_of(
+    ids: Sequence[str],
+    texts: Sequence[str],
+    tasks: Sequence[Task],
+    probabilities: Mapping[str, Floats],
+    spans: bool = False,
+) -> list[Result]:
+    """One result for each row of the probabilities. With `spans`, each has an empty list."""
+    labels: list[dict[str, str]] = [{} for _ in texts]
+    scores: list[dict[str, dict[str, float]]] = [{} for _ in texts]
+    for task in tasks:
+        name, names, rows = task.name, task.labels, probabilities[task.name]
+        for own, index in zip(labels, _decide(task, rows).tolist(), strict=True):
+            own[name] = names[index]
+        by_label = map(dict, map(zip, repeat(names), rows.tolist()))
+        for by_task, row in zip(scores, by_label, strict=True):
+            by_task[name] = row
+    no_spans = ([] for _ in texts) if spans else repeat(None)
+    return list(map(Result, ids, texts, labels, scores, no_spans))
+
+
+def _decide(task: Task, probabilities: Floats) -> NDArray[np.intp]:
+    """`Task.decide` for each row, as an index into the labels."""
+    if task.threshold is not None and task.clean:
+        flagged = abuse_of(task, probabilities) >= task.threshold
+        probabilities = np.where(_flags(task) == flagged[:, None], probabilities, -1)
+    indices: NDArray[np.intp] = probabilities.argmax(axis=1)
+    return indices
+
+
+def _flags(task: Task) -> NDArray[np.bool_]:
+    return np.array([task.flags(label) for label in task.labels])
+
+
+def _long_rows(classifier: TextClassifier, texts: Sequence[str]) -> list[int]:
+    """The places of the texts that are read in windows and sentences."""
+    # Each word but the last takes at least two characters.
+    longest_short = 2 * LONG_COMMENT_WORDS
+    rows = [row for row, text in enumerate(texts) if len(text) > longest_short]
+    counts = classifier.word_counts([texts[row] for row in rows])
+    return [row for row, count in zip(rows, counts, strict=True) if count > LONG_COMMENT_WORDS]
