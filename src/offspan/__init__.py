@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from offspan.experiments.reproducing import reproduce
     from offspan.predictor import load
     from offspan.review.calibrating import calibrate
+    from offspan.review.exporting import export
     from offspan.review.scores import score
     from offspan.training.api import TrainingRun, fit
 
@@ -22,6 +23,7 @@ __all__ = [
     "TrainingRun",
     "calibrate",
     "compare",
+    "export",
     "fit",
     "load",
     "reproduce",
@@ -33,6 +35,7 @@ _MODULE_OF = {
     "TrainingRun": "offspan.training.api",
     "calibrate": "offspan.review.calibrating",
     "compare": "offspan.experiments.comparing",
+    "export": "offspan.review.exporting",
     "fit": "offspan.training.api",
     "load": "offspan.predictor",
     "reproduce": "offspan.experiments.reproducing",

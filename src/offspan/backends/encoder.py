@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -37,6 +37,19 @@ class EncoderOutput(NamedTuple):
     probabilities: Mapping[str, Floats]
     thirds: Mapping[str, Floats]
     word_logits: Mapping[str, Floats]
+
+
+def checked_token_head(
+    stored: Mapping[str, LearnsFrom], tasks: Sequence[Task]
+) -> dict[str, LearnsFrom]:
+    """A model folder's `token_head` setting, if it fits the tasks."""
+    token_head = dict(stored)
+    require(
+        list(token_head) in ([], [task.name for task in tasks if task.clean])
+        and set(token_head.values()) <= set(get_args(LearnsFrom)),
+        "Its token_head does not fit its tasks",
+    )
+    return token_head
 
 
 class EncoderBackend(ABC):

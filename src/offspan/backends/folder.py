@@ -24,6 +24,7 @@ HEADS_FILE = "heads.safetensors"
 # Each of these modules has a function `load(SavedModel)`.
 _LOADERS = {
     "ngrams": "offspan.backends.ngrams.backend",
+    "onnx": "offspan.backends.onnx.backend",
     "torch": "offspan.models.folder",
     "transformers": "offspan.models.pretrained",
 }

@@ -25,6 +25,7 @@ _OTHER_COMMANDS = {
     "label": "label comments with a trained model",
     "explain": "label comments, and find the words behind each label",
     "calibrate": "fit a model's decoder to a few hundred comments with spans",
+    "export": "write a model that runs on onnxruntime, without torch",
     "score": "score a file of predictions against a gold file",
     "compare": "tabulate runs, with the mean and the spread over seeds",
     "reproduce": "run a paper's grid of configs, and write its tables",

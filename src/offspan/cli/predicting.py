@@ -154,6 +154,11 @@ def _add_model_options(group: argparse._ArgumentGroup) -> None:
         default="float32",
         help="auto is bfloat16 where the hardware has it",
     )
+    add_opening_options(group)
+
+
+def add_opening_options(group: argparse._ArgumentGroup) -> None:
+    """Add the flags that a model with outside parts, or someone else's classifier, may need."""
     group.add_argument(
         "--allow",
         action="append",

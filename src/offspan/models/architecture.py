@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
-from offspan.errors import require, require_number
+from offspan.backends.encoder import checked_token_head
+from offspan.errors import require_number
 from offspan.explain.protocols import LearnsFrom
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
@@ -31,12 +32,6 @@ class Architecture:
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], tasks: tuple[Task, ...]) -> "Architecture":
         """What a model folder's settings describe, if they make sense."""
-        token_head = dict(settings["token_head"])
-        require(
-            list(token_head) in ([], [task.name for task in tasks if task.clean])
-            and set(token_head.values()) <= set(get_args(LearnsFrom)),
-            "Its token_head does not fit its tasks",
-        )
         require_number("max_tokens", settings["max_tokens"], least=1, whole=True)
         for share in ("dropout", "ngram_weight"):
             require_number(share, settings[share], 0, 1)
@@ -47,6 +42,6 @@ class Architecture:
             dropout=settings["dropout"],
             max_tokens=settings["max_tokens"],
             cleaning=Cleaning(**settings["cleaning"]),
-            token_head=token_head,
+            token_head=checked_token_head(settings["token_head"], tasks),
             ngram_weight=settings["ngram_weight"],
         )

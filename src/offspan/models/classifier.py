@@ -86,14 +86,18 @@ class EncoderClassifier(TorchBackend):
         self, tokens: TokenBatch, words: WordBatch | None = None
     ) -> tuple[ByTask, ByTask, ByTask]:
         states = self.states(tokens)
-        logits = self.logits_of(states, tokens.mask)
+        word_logits = self.token_head(states, words) if self.token_head and words else {}
+        return *self.head_outputs(states, tokens.mask), word_logits
+
+    def head_outputs(self, states: Tensor, mask: Tensor) -> tuple[ByTask, ByTask]:
+        """Each task's probabilities, and those of its thirds if it predicts them."""
+        logits = self.logits_of(states, mask)
         thirds = {
             head.task.name: head.targets(logits[head.task.name])
             for head in self.heads
             if isinstance(head, ThirdsHead)
         }
-        word_logits = self.token_head(states, words) if self.token_head and words else {}
-        return self.probabilities_of(logits), thirds, word_logits
+        return self.probabilities_of(logits), thirds
 
     def probabilities_of(self, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """What `forward`'s logits mean."""

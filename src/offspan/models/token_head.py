@@ -1,6 +1,6 @@
 """The token head, which scores every word in the pass that labels a comment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 import torch
@@ -87,6 +87,7 @@ class SpanTagger(nn.Module):
         super().__init__()
         self.place = nn.Linear(3, _WIDTH)
         self.lstm = nn.LSTM(_WIDTH, _HIDDEN, batch_first=True, bidirectional=True)
+        self.read: Callable[[nn.LSTM, Tensor, Tensor], Tensor] = read_packed  # export replaces it
         self.dropout = nn.Dropout(_DROPOUT)
         self.from_spelling = nn.Linear(2 * _HIDDEN + _WIDTH, 1)
         self.from_encoder = nn.Linear(width + 3, 1)
@@ -97,17 +98,19 @@ class SpanTagger(nn.Module):
     def forward(self, spelling_vectors: Tensor, states: Tensor, words: WordBatch) -> Tensor:
         lengths = words.mask.sum(dim=1).clamp(min=1)
         place = _place(words, lengths).to(spelling_vectors.dtype)
-        packed = rnn.pack_padded_sequence(
-            spelling_vectors + self.place(place),
-            lengths.cpu(),
-            batch_first=True,
-            enforce_sorted=False,
-        )
-        read, _ = rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)
+        read = self.read(self.lstm, spelling_vectors + self.place(place), lengths)
         encoded = torch.cat([self.dropout(_word_means(states, words)), place], dim=2)
         spelling = torch.cat([self.dropout(read), spelling_vectors], dim=2)
         logits = [self.from_spelling(spelling), self.from_encoder(encoded)]
         return torch.cat(logits, dim=2) + self.base_rate
+
+
+def read_packed(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:
+    """The LSTM's (rows, words, width) states. It never reads a row's padding."""
+    packed = rnn.pack_padded_sequence(
+        vectors, lengths.cpu(), batch_first=True, enforce_sorted=False
+    )
+    return rnn.pad_packed_sequence(lstm(packed)[0], batch_first=True)[0]
 
 
 def word_batch(passages: Sequence[Passage], first_token: int) -> WordBatch:
