@@ -46,10 +46,9 @@ class TokenHeadGraph(nn.Module):
     def __init__(self, head: TokenHead, tasks: Sequence[Task]) -> None:
         super().__init__()
         self.tasks, self.learns_from, self.scorers = tasks, head.learns_from, head.scorers
-        self.table_rows = head.spelling.num_embeddings
-        self.spelling: nn.Module = nn.Embedding(
-            *head.spelling.weight.shape, _weight=head.spelling.weight
-        )
+        rows, width = head.spelling.weight.shape
+        self.table_rows = rows
+        self.spelling: nn.Module = nn.Embedding(rows, width, _weight=head.spelling.weight)
         for scorer in self.scorers:
             if isinstance(scorer, SpanTagger):
                 scorer.read = _read_in_onnx

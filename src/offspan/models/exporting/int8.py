@@ -69,7 +69,7 @@ class PackedEmbedding(nn.Module):
         super().__init__()
         self.place_values = nn.Buffer((_LEVELS ** torch.arange(_PER_INTEGER)).int())
         self.width = table(torch.zeros(1, dtype=torch.long)).shape[1]
-        parts = [self._pack(table(ids)) for ids in torch.arange(rows).split(_ROWS_AT_ONCE)]
+        parts = [self._pack(table(ids)) for ids in torch.split(torch.arange(rows), _ROWS_AT_ONCE)]
         self.codes, self.steps = (nn.Buffer(torch.cat(each)) for each in zip(*parts, strict=True))
 
     def forward(self, ids: Tensor) -> Tensor:
@@ -80,9 +80,8 @@ class PackedEmbedding(nn.Module):
     def _pack(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         steps = vectors.abs().amax(dim=1, keepdim=True).clamp(min=_TINY) / (_LEVELS // 2 - 1)
         levels = (vectors / steps).round().int() + _LEVELS // 2
-        groups = functional.pad(levels, (0, -self.width % _PER_INTEGER)).unflatten(
-            1, (-1, _PER_INTEGER)
-        )
+        padded = functional.pad(levels, (0, -self.width % _PER_INTEGER))
+        groups = padded.view(len(vectors), -1, _PER_INTEGER)
         return (groups * self.place_values).sum(dim=2).int(), steps
 
 
