@@ -19,6 +19,7 @@ _NOTES = (
     "The trivial baselines were measured on the same comments as the runs.",
     f"{_FLAGGED} marks the whole of each comment that the row's model flags. "
     f"{_STRONGEST} is the best score of that and of the trivial baselines.",
+    "For the top word, the random baseline is the chance that any one word lies in a gold span.",
 )
 
 
