@@ -58,6 +58,13 @@ def test_the_gold_may_be_a_data_frame(library):
     assert (scores["micro_f1"], scores["by"]["1"]["recall/label/OFF"]) == (0.5, 0.5)
 
 
+def test_spans_in_a_data_frame_may_be_numpy_arrays():
+    pytest.importorskip("pandas")
+    rows = [{"text": x.text, "spans": [[s.start, s.end] for s in x.spans["abuse"]]} for x in GOLD]
+    frame = pyarrow.Table.from_pylist(rows).to_pandas()
+    assert offspan.score(frame, RESULTS) == offspan.score(GOLD, RESULTS)
+
+
 def test_groups_may_come_from_a_nested_field_of_either_side():
     gold = [row | {"meta": {"half": n // 2}} for n, row in enumerate(ROWS)]
     assert offspan.score(gold, LABELS, by="meta.half")["by"]["1"]["micro_f1"] == 0
@@ -139,12 +146,14 @@ def test_a_join_refuses_ids_that_do_not_pair(gold, results, message):
         ({"gold": {"text": ["a"]}}, "gold is of type dict"),
         ({"gold": TEXTS}, "gold is a list of str"),
         ({"gold": "absent.csv"}, "absent.csv"),
-        ({"gold": [Comment("0", "a", spans={"abuse": [(0, 1)]})]}, "gold, row 1: .* Span"),
+        ({"gold": [Comment("0", "a", spans={"abuse": [(0, 1)]})]}, "row 1: a Comment takes"),
+        ({"gold": [Comment("0", "a", spans=[Span(0, 1)])]}, "gold, row 1: a Comment takes"),
+        ({"gold": [Comment("0", "a", labels="OFF")]}, "gold, row 1: a Comment takes"),
         ({"results": RESULTS[0]}, "results is of type Result"),
         ({"results": []}, "results is empty"),
         ({"results": RESULTS[::-1]}, "the text differs.*join id"),
         ({"other": 3}, "other is of type int"),
-        ({"resamples": "many"}, "resamples must be from"),
+        ({"resamples": "many"}, "must be a whole number"),
         ({"join": "text"}, "Choose from position, id"),
         ({"by": ["language"]}, "by must be a column"),
         ({"by": "language"}, "no column is named 'language'"),

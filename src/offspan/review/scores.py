@@ -13,7 +13,7 @@ from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.model_outputs import check_task, flagged_rows, word_scores
 from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.scored.spans import pair_spans, wants_spans
-from offspan.errors import listing, require, require_one_of, warn
+from offspan.errors import listing, require, require_number, require_one_of, warn
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS, RESAMPLES
@@ -48,8 +48,9 @@ class ScoreOptions:
         check_type("task", self.task, str | None, "a task's name")
         require(self.task is None or bool(self.task.strip()), "--task is empty. Name a task.")
         require_one_of("join", self.join, ("position", "id"))
+        require_number("resamples", self.resamples, whole=True)
         require(
-            isinstance(self.resamples, int) and 0 <= self.resamples <= _MOST_RESAMPLES,
+            0 <= self.resamples <= _MOST_RESAMPLES,
             f"--resamples must be from 1 to {_MOST_RESAMPLES:,}, or 0 for no intervals.",
         )
 

@@ -36,9 +36,11 @@ def cell_text(value: object) -> str:
             return StringList(json.dumps(value, ensure_ascii=False))
         case list() | dict():
             return json.dumps(value, ensure_ascii=False, default=plain_value)
-    return str(value)
+    return cell_text(value.tolist()) if hasattr(value, "tolist") else str(value)
 
 
 def plain_value(value: object) -> object:
     """What `json.dumps` should write for a value that JSON has no type for."""
+    if hasattr(value, "tolist"):  # pandas keeps lists as NumPy arrays, which have this method.
+        return value.tolist()
     return float(value) if isinstance(value, Decimal) else cell_text(value)

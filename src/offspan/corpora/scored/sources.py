@@ -41,12 +41,14 @@ def open_source(source: Source, name: str, task: str | None = None) -> TableFile
 def _comment_records(
     comments: Sequence[Comment], source: str, task: str | None
 ) -> list[dict[str, Any]]:
+    for row, comment in enumerate(comments, 1):
+        if not _is_well_formed(comment):
+            example = "labels={'abuse': 'OFF'} and spans={'abuse': (Span(0, 4),)}"
+            raise RowError(source, row, f"a Comment takes {example}, with offspan.schema.Span.")
     tasks = {name for comment in comments for name in comment.spans}
     tasks = {task} if task in tasks else tasks
     records = []
-    for row, comment in enumerate(comments, 1):
-        if not all(isinstance(x, Span) for spans in comment.spans.values() for x in spans):
-            raise RowError(source, row, "the spans must be Span objects, from offspan.schema.")
+    for comment in comments:
         record: dict[str, Any] = {"id": comment.id, "text": comment.text}
         if comment.labels:
             record["labels"] = dict(comment.labels)
@@ -56,6 +58,15 @@ def _comment_records(
             record["spans"] = UNANNOTATED
         records.append(record)
     return records
+
+
+def _is_well_formed(comment: Comment) -> bool:
+    return (
+        isinstance(comment.labels, Mapping)
+        and isinstance(comment.spans, Mapping)
+        and all(isinstance(spans, Sequence) for spans in comment.spans.values())
+        and all(isinstance(x, Span) for spans in comment.spans.values() for x in spans)
+    )
 
 
 def _wrong_kind(name: str, kind: str) -> OffspanError:
