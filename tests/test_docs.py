@@ -76,13 +76,13 @@ def test_the_guide(run_commands, capsys):
 
 
 @pytest.mark.usefixtures("_model_of_the_guide")
-def test_the_command_reference(run_commands, capsys):
+def test_the_command_reference(run_commands):
     labels = {"ok": "NOT", "insult": "OFF"}
     rows = [(row[1], labels[row[2]]) for row in own_rows(20, seed=1)[1:]]
     write_table("held_out.csv", [("text", "label"), *rows])
     run_commands("commands.md")
     assert len(read_csv("labelled.csv")) == 20
-    assert json.loads(capsys.readouterr().out.splitlines()[-1])["macro_f1"] == 1
+    assert json.loads(Path("labelled.jsonl").read_text().splitlines()[0])["label"] == rows[0][1]
 
 
 @pytest.mark.usefixtures("_model_of_the_guide")

@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
         fast=options.fast,
     )
     method = options.method or model.methods.default
-    with running(options, rows, writer) as on_progress:
+    with running(options, writer) as on_progress:
         label_rows(rows, explain, model.tasks, writer, method, on_progress)
 
 

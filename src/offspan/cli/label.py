@@ -10,5 +10,5 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
     writer, rows = result_writer(options), rows_of(options)
     model = load_model(options)
-    with running(options, rows, writer) as on_progress:
+    with running(options, writer) as on_progress:
         label_rows(rows, model.iter_label, model.tasks, writer, on_progress=on_progress)

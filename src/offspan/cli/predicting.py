@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -103,18 +103,15 @@ def load_model(options: argparse.Namespace) -> "Predictor":
 
 
 @contextmanager
-def running(
-    options: argparse.Namespace, rows: Iterable[InputRow], writer: ResultWriter
-) -> Iterator[Callable[[int], None]]:
+def running(options: argparse.Namespace, writer: ResultWriter) -> Iterator[Callable[[int], None]]:
     """Set this process up for a loaded model, and yield what moves the progress bar."""
     with ExitStack() as stack:
         if "torch" in sys.modules:  # Only a model that needs torch has imported it.
             from offspan.models.kernels import steady_memory
 
             stack.enter_context(steady_memory(options.precision))
-        total = len(rows) if isinstance(rows, Sized) else None
         shown = not (options.text or writer.goes_to_a_terminal())
-        yield stack.enter_context(comment_progress(total, shown))
+        yield stack.enter_context(comment_progress(shown))
 
 
 def _source(options: argparse.Namespace) -> Path | None:

@@ -3,19 +3,19 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, TextIO
 
 from offspan.output.files import replacing_text
 from offspan.output.kept_columns import name_beside
 from offspan.schema import InputRow, Offsets, Outcome, Result
-from offspan.tables.cells import cell_text
+from offspan.tables.cells import plain_value
 
 # What `json` leaves raw although it can drive a terminal, split a line, reorder the text around
 # it, or fail to encode: DEL and C1 controls, line separators, bidi controls, lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _OUR_KEYS = frozenset({"id", "text", "labels", "scores", "spans", "words", "offsets", "error"})
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=plain_value).encode
 
 
 def write_outcomes(
@@ -51,16 +51,6 @@ def _columns(given: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any
         for name, value in given.items()
         if name not in ("id", "text") or name not in ours or value != ours[name]
     }
-
-
-def _plain_value(value: object) -> object:
-    """What `json` cannot write. A decimal stays a number, unless that would change its value."""
-    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
-        return float(value)
-    return cell_text(value)
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=_plain_value).encode
 
 
 def _line(fields: Mapping[str, Any]) -> str:

@@ -43,4 +43,7 @@ def plain_value(value: object) -> object:
     """What `json.dumps` should write for a value that JSON has no type for."""
     if hasattr(value, "tolist"):  # pandas keeps lists as NumPy arrays, which have this method.
         return value.tolist()
-    return float(value) if isinstance(value, Decimal) else cell_text(value)
+    # A decimal stays a number, unless a float would change its value.
+    if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
+        return float(value)
+    return cell_text(value)
