@@ -33,3 +33,10 @@ def test_predicting_imports_no_trainer_or_explainer_library(recipe, command):
     modules = imported_by(*command.split(), recipe("spans_zero_shot") / "model", "--text", "a b")
     assert "torch" in modules
     assert {"pytorch_lightning", "wandb", "captum", "lime"}.isdisjoint(modules)
+
+
+def test_label_and_explain_import_no_library_that_json_lines_does_not_need():
+    code = "import sys, offspan.cli.main, offspan.cli.label, offspan.cli.explain, offspan.predictor"
+    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])
+    heavy = "torch rich jinja2 yaml pyarrow openpyxl charset_normalizer importlib.metadata"
+    assert set(heavy.split()) & set(loaded.decode().split()) == set()
