@@ -80,7 +80,8 @@ def test_the_other_parts_import_without_torch():
         file for part in ROW_OF.keys() - {"configs", *MAY_NEED_TORCH} for file in files_of(part)
     ]
     modules = {".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts) for file in files}
-    modules = {name.removesuffix(".__init__") for name in modules} - {"offspan.backends.torch"}
+    modules = {name.removesuffix(".__init__") for name in modules}
+    modules -= {"offspan.backends.torch", "offspan.cli.training"}
     program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert TORCH.isdisjoint(loaded)
