@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import torch
 
-from benchmarks import explaining, labelling, training
+from benchmarks import explaining, exporting, labelling, training
 from benchmarks.contest import Bench
 from offspan.corpora.tamil_splits import corpus_splits
 from offspan.models.precision import has_bfloat16
@@ -20,6 +20,7 @@ from offspan.text.words import split_words
 COMMENTS_A_ROUND = {
     "training": 960,
     "label": 1000,
+    "onnx": 600,
     "token": 1000,
     "ig": 100,
     "lime": 3,
@@ -63,6 +64,7 @@ def main() -> None:
         "label": label,
     }
     for job, compare, first, comments in (
+        ("onnx", exporting.compare, warm_up, stream),
         ("token", explaining.compare_token_with_label, warm_up, stream),
         ("ig", explaining.compare_gradients, shortest, abusive),
         ("lime", explaining.compare_lime, shortest, abusive),

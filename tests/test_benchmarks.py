@@ -22,6 +22,7 @@ def test_every_job_runs_against_its_peers(recipe, encoder):
     first = {row[0]: row for row in reversed(rows)}
     assert {"`Trainer`, padded to 150", "stock `captum`, 50 steps", "`pipeline`"} < first.keys()
     assert first["`label`, the encoder alone"][3] == "100.00%"
+    assert first["ONNX, float32"][5] == "100.00%"
     assert float(first["`lime`, the paper's"][5]) < 1e-4
     assert float(first["`ig`, fast"][5]) < 0.3
 

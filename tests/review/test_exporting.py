@@ -287,11 +287,12 @@ def test_an_export_that_disagrees_is_not_saved(encoder):
     assert not list(Path().iterdir())
 
 
-def test_what_cannot_be_exported_is_refused(encoder, released, exported, capsys, monkeypatch):
+def test_what_cannot_be_exported(encoder, released, exported, light, capsys, monkeypatch):
     def refused(*arguments):
         return refusal(capsys, "export", "--output=new", *arguments)
 
     assert "already exported" in refused(exported)
+    assert "no encoder" in refused(light("spans_zero_shot") / "model")
     assert "Name a new folder" in refused(released, f"--output={exported}")
     assert "Name a new folder" in refused(released, f"--output={released}/onnx")
     assert "--check_on" in refused(released, "--text_column=a")

@@ -29,7 +29,12 @@ class Graph:
         self.content, self.path = content, path
         with self._reporting_damage():
             self._session = onnxruntime.InferenceSession(
-                content, _options(), ["CPUExecutionProvider"], enable_fallback=False
+                content,
+                _options(),
+                ["CPUExecutionProvider"],
+                enable_fallback=False,
+                # On a CPU that fused operator takes three times as long as its two parts.
+                disabled_optimizers=["SkipLayerNormFusion"],
             )
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]

@@ -60,7 +60,7 @@ class Int8Linear(nn.Module):
 
 
 class PackedEmbedding(nn.Module):
-    """An embedding table with 6 bits for each value, and a scale for each row.
+    """An embedding table with 6 bits for each value, and a scale for each row, for ONNX graphs.
 
     The table is most of a multilingual encoder, and it bears rounding better than the layers do.
     """
@@ -73,7 +73,15 @@ class PackedEmbedding(nn.Module):
         self.codes, self.steps = (nn.Buffer(torch.cat(each)) for each in zip(*parts, strict=True))
 
     def forward(self, ids: Tensor) -> Tensor:
-        levels = functional.embedding(ids, self.codes)[..., None] // self.place_values % _LEVELS
+        codes = functional.embedding(ids, self.codes)[..., None]
+        # torch's own `//` would add several operators, for negative numbers that never occur.
+        shifted = torch.onnx.ops.symbolic(
+            "Div",
+            (codes, self.place_values),
+            dtype=codes.dtype,
+            shape=(*codes.shape[:-1], _PER_INTEGER),
+        )
+        levels = shifted & (_LEVELS - 1)
         centred = levels.flatten(-2)[..., : self.width].float() - _LEVELS // 2
         return centred * functional.embedding(ids, self.steps)
 
