@@ -11,7 +11,7 @@ from offspan.errors import OffspanError, as_path, naming_missing_libraries, requ
 from offspan.explain.methods import Methods
 from offspan.predictor import Predictor, load
 from offspan.review.agreement import Agreement, agreement
-from offspan.text.chunks import Texts, comment_chunks
+from offspan.text.chunks import Texts, text_chunks
 
 _LARGEST_DIFFERENCE = 1e-4
 _LARGEST_WORD_DIFFERENCE = 1e-2  # log-odds are larger numbers than probabilities
@@ -102,6 +102,6 @@ def _sample() -> list[str]:
 
 
 def _texts(given: Texts) -> list[str]:
-    texts = [comment.text for chunk in comment_chunks(given, "raise") for comment, _ in chunk]
+    texts = [text for chunk in text_chunks(given, "raise") for text in chunk.texts]
     require(bool(texts), "There are no comments to check the export on. Give some.")
     return texts
