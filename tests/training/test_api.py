@@ -12,6 +12,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import pyarrow
 import pytest
 import rich
 
@@ -138,6 +139,7 @@ def test_a_data_frame_is_read_as_its_file_would_be(library):
         ({"train": {"text": ["a"], "label": [1]}}, "`train` must be"),
         ({"train": ["a comment", "another"]}, "`train` must be"),
         ({"train": []}, "no rows"),
+        ({"train": pyarrow.table([["a"], ["b"]], names=["text", "text"])}, "two columns"),
         ({"train": [Comment("1", "a")]}, "no Comment has a label"),
         ({"train": [Comment("1", "a", "ok")]}, "are dictionaries"),
         ({"train": [Comment("1", "a", spans={"x": (), "y": ()})]}, "data.span_task"),

@@ -150,9 +150,9 @@ def _run(
             from offspan.training.command import run_command  # This is the first to need torch.
 
             run_command(command, arguments, from_python=True)
-    except RunStoppedError as stop:
-        if stop.signal == signal.SIGINT:
-            raise KeyboardInterrupt(str(stop)) from None
+    except OffspanError as error:
+        if isinstance(error, RunStoppedError) and error.signal == signal.SIGINT:
+            raise KeyboardInterrupt(str(error)) from None
         raise
     except OSError as error:
         raise OffspanError(
