@@ -81,7 +81,7 @@ def test_the_worst_come_first_and_the_filters_narrow_them(show):
 )
 def test_the_page_says_what_the_marks_of_its_method_mean(show, method, said):
     header = show(FEW, method).inner_text("body > header")
-    assert header.strip().endswith(said)
+    assert f"{said}\n\nContent warning" in header
     assert ("relied" in header) == (method == "lime")
 
 
