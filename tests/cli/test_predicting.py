@@ -118,11 +118,6 @@ def test_a_bad_row_keeps_its_place_and_fails_the_command(model, capsys, suffix):
         (["in.xlsx#b", "--output=in.xlsx", "--format=csv"], "replace the input"),
         (["in.jsonl", "--output=new/../in.jsonl"], "replace the input"),
         (["in.jsonl", "--output=in.jsonl/out.jsonl"], "Cannot write in.jsonl/out.jsonl"),
-        (["in.jsonl", "--output=out.csv", "--words"], "--words has no effect on csv"),
-        (["in.jsonl", "--output=out.html", "--offsets=utf-16"], "--offsets has no effect"),
-        (["in.jsonl", "--highlight", "--keep_columns"], "--keep_columns has no effect"),
-        (["in.jsonl", "--highlight", "--format=csv"], "cannot go with --format csv"),
-        (["--text=a", "--text_column=b"], "--text has no columns"),
         (["in.jsonl", "--output=new.xlsx"], "cannot write"),
         (["gone.csv", "--output=out.jsonl"], "gone.csv"),
         (["in.jsonl", "--output=out.jsonl", "--threshold=2"], "between 0 and 1"),
@@ -137,6 +132,22 @@ def test_a_refused_command_changes_no_file(model, capsys, tmp_path, arguments, c
     before = contents(tmp_path)
     assert cause in refusal(capsys, "explain", model, *arguments)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["in.jsonl", "--output=out.csv", "--words"], "--words has no effect on csv"),
+        (["in.jsonl", "--output=out.html", "--offsets=utf-16"], "--offsets has no effect"),
+        (["in.jsonl", "--highlight", "--keep_columns"], "--keep_columns has no effect"),
+        (["--text=a", "--text_column=b"], "--text has no columns"),
+        (["--text=a", "--method=occlusion", "--fast"], "fast changes nothing"),
+    ],
+)
+def test_a_flag_with_no_effect_gets_one_warning(model, capsys, arguments, cause):
+    Path("in.jsonl").write_text('{"text": "padam"}\n')
+    offspan("explain", model, *arguments)
+    assert capsys.readouterr().err.count(cause) == 1
 
 
 def test_the_models_own_files_and_a_redirect_to_the_input_are_refused(model, capsys, monkeypatch):

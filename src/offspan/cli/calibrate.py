@@ -16,7 +16,14 @@ from offspan.output.terminal import messages, print_scores
 from offspan.predictor import load
 from offspan.review.calibrating import FEWEST_COMMENTS, calibrate
 
-_SHOWN = ("char_f1", "char_precision", "char_recall", "marked_share", "clean_marked_share")
+_SHOWN = (
+    "char_f1",
+    "char_precision",
+    "char_recall",
+    "marked_share",
+    "clean_marked_share",
+    "top_word_hit",
+)
 
 
 def main(arguments: list[str]) -> None:
@@ -43,7 +50,7 @@ def main(arguments: list[str]) -> None:
     else:
         columns = {
             key.replace("_", " "): {name: x for name, x in report[key].items() if name in _SHOWN}
-            for key in ("before", "after", report["strongest_baseline"])
+            for key in ("before", "after", report["strongest_baseline"], "random")
         }
         title = f"Spans by {report['method']}, cross-validated on {report['comments']:,} comments"
         print_scores(title, columns)

@@ -11,7 +11,7 @@ import offspan
 from offspan.cli import table_options
 from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import given_texts, read_input
-from offspan.errors import require
+from offspan.errors import require, warn
 from offspan.output.files import check_output
 from offspan.output.progress import comment_progress
 from offspan.output.results import FORMATS, ResultWriter
@@ -45,10 +45,6 @@ def result_writer(
     options: argparse.Namespace, with_spans: bool = False, with_words: bool = False
 ) -> ResultWriter:
     """The output that the flags ask for, unless it would destroy the input or the model."""
-    require(
-        not options.highlight or options.format in (None, "text"),
-        f"--highlight is --format text, so it cannot go with --format {options.format}.",
-    )
     source = _source(options)
     reads: list[Path | int] = [Path(options.model).expanduser()]
     output: Path | int | None = options.output
@@ -62,7 +58,7 @@ def result_writer(
         check_output(output, reads)
     return ResultWriter(
         options.output,
-        "text" if options.highlight else options.format,
+        options.format,
         options.offsets,
         with_spans,
         with_words,
@@ -76,10 +72,8 @@ def rows_of(options: argparse.Namespace) -> Iterable[InputRow]:
     layout = table_options.layout_of(options)
     if options.text:
         require(not options.input, "Give an INPUT file or --text, not both.")
-        require(
-            layout == Layout() and not options.keep_columns,
-            "--text has no columns and no header. Leave out the flags for those, or give a file.",
-        )
+        if layout != Layout() or options.keep_columns:
+            warn("--text has no columns and no header, so the flags for those have no effect.")
         return given_texts(options.text)
     require(
         bool(options.input) or not sys.stdin.isatty(),
@@ -125,7 +119,9 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--format", choices=FORMATS, help="by default text on a terminal, and jsonl elsewhere"
     )
-    group.add_argument("--highlight", action="store_true", help="as --format text")
+    group.add_argument(
+        "--highlight", dest="format", action="store_const", const="text", help="as --format text"
+    )
     group.add_argument(
         "--keep_columns",
         "--keep-columns",

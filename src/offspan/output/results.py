@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from offspan.errors import require
+from offspan.errors import require, warn
 from offspan.output.files import is_terminal, replacing_text
 from offspan.output.jsonl import write_outcomes
 from offspan.schema import Offsets, Outcome, Task
@@ -21,7 +21,7 @@ _TABLES = ("csv", "tsv")
 
 @dataclass(frozen=True)
 class ResultWriter:
-    """Writes results in one format. It refuses a setting that the format has no place for.
+    """Writes results in one format. It warns of a setting that the format has no place for.
 
     Attributes:
         file: `None` is standard output.
@@ -50,10 +50,8 @@ class ResultWriter:
             "text, csv or html.",
         )
         for flag, formats in self._formats_by_flag().items():
-            require(
-                chosen in formats,
-                f"{flag} has no effect on {chosen} output. Leave it out, or write jsonl.",
-            )
+            if chosen not in formats:
+                warn(f"{flag} has no effect on {chosen} output. Leave it out, or write jsonl.")
         require(
             chosen not in _TABLES or not self.goes_to_a_terminal(),
             "CSV keeps a comment's escape codes, which a terminal would obey. Pass --output FILE.",
