@@ -91,6 +91,17 @@ def test_the_python_reference(capsys):
     assert "'text': 'bro zork', 'labels': {'offensive': 'OFF'}" in capsys.readouterr().out
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("_model_of_the_guide")
+def test_the_export_page(capsys):
+    for line in blocks("export.md", "sh")[0].splitlines():
+        offspan(*shlex.split(line)[1:])
+    exec(*blocks("export.md", "python"), {})
+    *_, result, agreement = capsys.readouterr().out.splitlines()
+    assert [span["text"] for span in json.loads(result)["spans"]] == ["zork"]
+    assert agreement.startswith("1.0 ")
+
+
 @pytest.mark.usefixtures("_model_of_the_guide")
 def test_parts_from_an_outside_package(run_commands, capsys, monkeypatch):
     Path("my_parts.py").write_text("\n".join(blocks("extending.md", "python")))

@@ -54,6 +54,11 @@ class TwoFacedPooler(nn.Module):
         return states[:, 0] if torch.onnx.is_in_onnx_export() else MeanPooler()(states, mask)
 
 
+class BranchingPooler(nn.Module):
+    def forward(self, states, mask):
+        return states[:, 0] if states.sum() > 0 else states[:, -1]
+
+
 def built(folder, head="softmax", pooler="mean", token_head=None):
     torch.manual_seed(0)
     task = Task("rude", ("ok", "insult"), ("ok",))
@@ -137,6 +142,15 @@ def test_every_command_takes_an_exported_model(exported, capsys):
 )
 def test_an_exported_model_says_what_it_cannot_do(exported, capsys, flag, said):
     assert said in refusal(capsys, "explain", exported, "--text=a", flag)
+
+
+def test_an_outside_explainer_that_needs_torch_is_told_so(exported):
+    class Gradient:
+        def explain(self, classifier, passages, task):
+            return classifier.embed(classifier.tokenizer.batch([passages[0].ids]))
+
+    with pytest.raises(OffspanError, match="Gradient uses `embed`"):
+        load(exported).explain("a", Gradient(), all_spans=True)
 
 
 def test_copies_and_threads_give_the_same_answers(exported, monkeypatch):
@@ -279,11 +293,16 @@ def test_int8_is_small_and_close_and_ignores_the_batch(encoder):
     np.testing.assert_allclose(model.predict_proba(TEXTS)["rude"], alone, atol=1e-5)
 
 
-def test_an_export_that_disagrees_is_not_saved(encoder):
+@pytest.mark.parametrize(
+    ("pooler", "said"), [(TwoFacedPooler, "not saved"), (BranchingPooler, "cannot write")]
+)
+def test_a_failed_export_leaves_no_folder(encoder, capfd, pooler, said):
     classifier = built(encoder())
-    classifier.heads[0].pooler = TwoFacedPooler()
-    with pytest.raises(OffspanError, match="not saved"):
-        export(Predictor(classifier), "onnx")
+    classifier.heads[0].pooler = pooler()
+    capfd.readouterr()
+    with pytest.raises(OffspanError, match=said):
+        export(Predictor(classifier), "onnx", check_on=TEXTS)
+    assert capfd.readouterr() == ("", "")
     assert not list(Path().iterdir())
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from offspan.errors import require
+from offspan.errors import OffspanError, require
 from offspan.explain.decoders import always_marks
 from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, WordScores
@@ -71,8 +71,17 @@ def score_words(
         return []
     if method.uses_token_head and all(task.name in window.word_scores for window in windows):
         return [window.word_scores[task.name] for window in windows]
-    with classifier.running():
-        explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
+    try:
+        with classifier.running():
+            explained = method.explainer.explain(classifier, [w.passage for w in windows], task)
+    except AttributeError as error:
+        parts = (classifier, getattr(classifier, "tokenizer", classifier))
+        if not any(error.obj is part for part in parts):
+            raise
+        raise OffspanError(
+            f"{type(method.explainer).__name__} uses `{error.name}`, which this model does not "
+            "have. Light and exported models lack what needs torch. Choose another method."
+        ) from error
     require(
         [len(each.values) for each in explained] == [len(each.passage) for each in windows],
         f"{type(method.explainer).__name__} must give one score for each word of each passage.",

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+
 from offspan.explain.methods import TOKEN
 from offspan.predictor import Predictor
 from offspan.schema import Result, Span
@@ -52,7 +54,7 @@ def agreement(original: Predictor, exported: Predictor, texts: Sequence[str]) ->
         comments=len(pairs),
         same_labels=fmean(result.labels == other.labels for result, other in pairs),
         mean_difference=fmean(differences),
-        largest_difference=max(differences),
+        largest_difference=float(np.max(differences)),  # unlike `max`, it never passes over a NaN
         word_difference=_word_difference(pairs) if has_head else None,
         span_f1=_span_f1(pairs),
     )
@@ -65,7 +67,7 @@ def _word_difference(pairs: Pairs) -> float:
         for word, other_word in zip(result.words or (), other.words or (), strict=True)
         for task, score in word.scores.items()
     )
-    return max(differences, default=0.0)
+    return float(np.max([0.0, *differences]))
 
 
 def _span_f1(pairs: Pairs) -> float | None:

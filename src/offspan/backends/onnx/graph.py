@@ -10,7 +10,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from offspan.backends.folder import damaged
-from offspan.errors import first_line
+from offspan.errors import OffspanError, first_line
 
 Arrays = Mapping[str, NDArray[Any]]
 _FATAL_ERRORS_ONLY = 4
@@ -22,12 +22,13 @@ class Graph:
     """One ONNX file, held in memory. It runs in the thread that calls it, and several may do so.
 
     Args:
-        path: Where the file belongs, for messages.
+        name: That of its file.
+        folder: The model folder that it was read from, if any, for messages.
     """
 
-    def __init__(self, content: bytes, path: Path) -> None:
-        self.content, self.path = content, path
-        with self._reporting_damage():
+    def __init__(self, content: bytes, name: str, folder: Path | None = None) -> None:
+        self.content, self.name, self.folder = content, name, folder
+        with self._reporting_errors():
             self._session = onnxruntime.InferenceSession(
                 content,
                 _options(),
@@ -41,27 +42,31 @@ class Graph:
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
-        return cls(path.read_bytes(), path)
+        return cls(path.read_bytes(), path.name, path.parent)
 
     def write(self, folder: Path) -> None:
-        (folder / self.path.name).write_bytes(self.content)
+        (folder / self.name).write_bytes(self.content)
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Every output by its name. An input that the graph does not take is left out."""
-        with self._reporting_damage():
+        with self._reporting_errors():
             outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
         return dict(zip(self._outputs, outputs, strict=True))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.content, self.path)
+        return Graph, (self.content, self.name, self.folder)
 
     @contextmanager
-    def _reporting_damage(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # onnxruntime's errors have no common base class
-            cause = ValueError(f"{self.path.name}: {first_line(error):.200}")
-            raise damaged(self.path.parent, cause) from error
+            cause = f"{self.name}: {first_line(error):.200}"
+            if self.folder:
+                raise damaged(self.folder, ValueError(cause)) from error
+            raise OffspanError(
+                f"onnxruntime cannot run {cause}\nUse the model without exporting it."
+            ) from error
 
 
 def _options() -> Any:

@@ -1,10 +1,8 @@
 """From a torch backend to an ONNX backend with the same answers."""
 
 import random
-from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import torch
@@ -103,7 +101,7 @@ def _read_varied_text(model: TorchBackend) -> None:
     samples = (tamil_sample("train"), comma_sample("multi", "train"))
     texts = [each.text for sample in samples for each in rng.sample(sample, _RANGE_COMMENTS)]
     model.predict(list(tokenizer.passages(texts)))
-    vocabulary: Sequence[int] = range(tokenizer.pretrained.vocab_size)
+    vocabulary = range(tokenizer.pretrained.vocab_size)
     for length in (0, 1, 2, 4, 8, 16, 32, 64, tokenizer.room, tokenizer.room):
         model.outputs(tokenizer.batch([tuple(rng.choices(vocabulary, k=length))]))
 
@@ -116,4 +114,4 @@ def _graph(module: nn.Module, example: dict[str, Tensor], file_name: str) -> Gra
             f"torch cannot write this model as ONNX: {first_line(error.__cause__ or error):.200}\n"
             "Use the model without exporting it."
         ) from error
-    return Graph(content, Path(file_name))
+    return Graph(content, file_name)

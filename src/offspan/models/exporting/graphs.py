@@ -3,7 +3,8 @@
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
 from typing import cast
 
 import torch
@@ -127,11 +128,11 @@ def _read_in_onnx(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:
 
 @contextmanager
 def _quiet_exporter() -> Iterator[None]:
-    """Hide its warnings and logs, which are about torch's internals. Its errors are raised."""
+    """Hide its warnings, logs and graph dumps, which concern torch. Its errors are raised."""
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
             yield
     finally:
         logging.disable(disabled)
