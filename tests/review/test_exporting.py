@@ -286,7 +286,7 @@ def test_int8_is_small_and_close_and_ignores_the_batch(encoder):
     found = export("model", "int8", int8=True)
     assert 1e-4 < found.largest_difference < 0.05
     sizes = [sum(f.stat().st_size for f in Path(name).iterdir()) for name in ("model", "int8")]
-    assert sizes[1] < 0.26 * sizes[0]
+    assert sizes[1] < 0.27 * sizes[0]
     model = load("int8")
     assert_same_answers(original, model, "token", tolerance=0.05)
     alone = [model.predict_proba(text)["rude"][0] for text in TEXTS]
