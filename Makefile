@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PEERS := .venv/installed-bench
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo bench gpu-check test test-oldest lint
+.PHONY: install demo bench bench-light gpu-check test test-oldest lint
 
 install: $(INSTALLED)
 
@@ -20,8 +21,17 @@ demo: $(INSTALLED)
 # ENCODER=FacebookAI/xlm-roberta-base takes the papers' encoder; OPTIONS go to the benchmark.
 ENCODER ?= sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 RUN ?= runs/bench-$(notdir $(ENCODER))
-bench: $(INSTALLED) | $(RUN)/model
+bench: $(PEERS) | $(RUN)/model
+	$(BIN)/python -m benchmarks.light --encoder_model $(RUN)/model
 	$(BIN)/python -m benchmarks.speed $(RUN)/model --encoder $(ENCODER) $(OPTIONS)
+
+# Only the light model, which takes a few minutes.
+bench-light: $(PEERS)
+	$(BIN)/python -m benchmarks.light $(OPTIONS)
+
+$(PEERS): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@
 
 $(RUN)/model: | $(INSTALLED)
 	$(BIN)/offspan fit --config spans_zero_shot --config overlays/cpu --model.encoder $(ENCODER) \

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -77,19 +76,6 @@ def timed(work: Callable[[], Sequence[Any]]) -> Lap:
     started = time.perf_counter()
     answers = work()
     return Lap(time.perf_counter() - started, answers)
-
-
-def spread(values: Sequence[float], unit: str = "") -> str:
-    """The median, and the lowest and the highest."""
-    middle = statistics.median(values)
-    digits = 0 if middle >= 100 else 1 if middle >= 10 else 2 if middle >= 1 else 3
-    return f"{middle:.{digits}f}{unit} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-
-
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """As Markdown."""
-    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-    print(f"\n{title}\n", *lines, sep="\n", flush=True)
 
 
 def _take_turn(contestant: Contestant, bench: Bench, work: Any) -> tuple[Lap, float]:

@@ -6,8 +6,9 @@ from operator import sub
 from statistics import fmean
 
 from benchmarks import predictors
-from benchmarks.contest import Bench, Contestant, Record, print_table, race, spread
+from benchmarks.contest import Bench, Contestant, Record, race
 from benchmarks.labelling import Rounds
+from benchmarks.measuring import print_table, spread
 from benchmarks.stock import StockCaptum, StockLime
 from offspan.corpora.tamil import OFFENSIVE
 from offspan.explain.decoders import PhraseDecoder

@@ -8,7 +8,8 @@ from statistics import fmean
 import torch
 
 from benchmarks import predictors
-from benchmarks.contest import Bench, Contestant, Lap, print_table, race, spread, timed
+from benchmarks.contest import Bench, Contestant, Lap, race, timed
+from benchmarks.measuring import print_table, spread
 from offspan.explain.readings import read
 from offspan.models.precision import Precision
 from offspan.schema import Comment

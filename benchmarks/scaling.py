@@ -3,15 +3,14 @@
 import argparse
 import csv
 import json
-import os
 import random
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.measuring import run_python
 from offspan.corpora.sample import tamil_sample
 
 USUAL_ROWS = {"read": 100_000, "set_up": 100_000, "label": 2_000, "explain": 2_000}
@@ -56,16 +55,7 @@ def prepare(folder: Path, rows: int, options: argparse.Namespace) -> list[str]:
 def measure(rows: int, options: argparse.Namespace) -> tuple[float, float]:
     """The seconds and peak megabytes of one Python process."""
     with TemporaryDirectory() as folder:
-        arguments = [sys.executable, *prepare(Path(folder), rows, options)]
-        quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-        started = time.perf_counter()
-        process = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet)
-        _, status, usage = os.wait4(process, 0)
-        seconds = time.perf_counter() - started
-    if status:
-        sys.exit("The measured command failed.")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return seconds, usage.ru_maxrss * unit / 1e6
+        return run_python(prepare(Path(folder), rows, options))
 
 
 def more_rows(options: argparse.Namespace) -> None:

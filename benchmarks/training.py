@@ -20,7 +20,8 @@ from scipy.stats import entropy
 from torch.nn import functional
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
-from benchmarks.contest import Bench, Contestant, Lap, print_table, race, spread
+from benchmarks.contest import Bench, Contestant, Lap, race
+from benchmarks.measuring import print_table, spread
 from benchmarks.stock import StockModel
 from offspan.datamodules import BaselineDataModule
 from offspan.lightning_modules import SingleLabelModule

@@ -32,3 +32,13 @@ def test_scaling_runs(recipe, encoder, job):
     model = recipe("spans_zero_shot") / "model"
     options = [f"--model={model}", f"--encoder={encoder()}", "--rows=100", "--runs=1"]
     assert "× the time" in printed_by("scaling", job, *options)
+
+
+def test_the_light_model_and_its_peers_learn_the_same_labels(light):
+    pytest.importorskip("fasttext")
+    model = light("spans_zero_shot") / "model"
+    output = printed_by("light", f"--model={model}", "--lines=100", "--rounds=1")
+    rows = [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("| ")]
+    f1 = [float(row[4]) for row in rows[2:7]]
+    assert min(f1) > 0.9
+    assert {"`offspan label --text`", "Light"} < {row[0] for row in rows}

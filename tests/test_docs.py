@@ -75,6 +75,13 @@ def test_the_guide(run_commands, capsys):
     assert {(("ok", "spam", "abuse"),), (("ok", "insult"), ("a", "b")), (("NOT", "OFF"),)} < labels
 
 
+def test_the_light_model(capsys):
+    for line in "".join(blocks("light.md", "sh")).splitlines():
+        offspan(*shlex.split(line)[1:], *["--wandb.mode=disabled"] * (" fit " in line))
+    assert metrics(Path("runs/light"))["test/macro_f1"] > 0.9
+    assert "semma mokka padam" in capsys.readouterr().out
+
+
 @pytest.mark.usefixtures("_model_of_the_guide")
 def test_the_command_reference(run_commands):
     labels = {"ok": "NOT", "insult": "OFF"}

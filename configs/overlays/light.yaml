@@ -1,7 +1,6 @@
 # No encoder: linear models on character n-grams, which a CPU fits in about a minute.
 model:
   class_path: offspan.lightning_modules.LightModule
-  prior_init_args: keep # those that it has too, such as the threshold
 data:
   init_args:
     epoch_rows: null # it learns from all rows at once

@@ -24,6 +24,7 @@ _NEEDLESS_WARNINGS = (
     r".*Be aware that when using `ckpt_path`",
     r".*isinstance\(treespec, LeafSpec\)",
     r'install "ipywidgets"',  # Without it, a notebook still shows a line for each validation.
+    r"\s*Changing class_path",  # overlays/light keeps the threshold, as jsonargparse 4 does.
 )
 # The random generators belong to the whole process, so threads must take turns.
 _TURN = threading.RLock()
