@@ -11,7 +11,7 @@ from torch.nn import functional
 from offspan.backends.ngrams.backend import NgramBackend
 from offspan.backends.ngrams.training import fit_backend
 from offspan.errors import require, require_number
-from offspan.explain.labelling import comment_probabilities
+from offspan.explain.fast_paths import comment_probabilities
 from offspan.models.batches import MISSING, Batch
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning

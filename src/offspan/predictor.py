@@ -28,7 +28,7 @@ from offspan.errors import (
     require_one_of,
 )
 from offspan.explain.extraction import explain_together
-from offspan.explain.labelling import clean_results, comment_probabilities, results_of
+from offspan.explain.fast_paths import comment_probabilities, results_of, short_results
 from offspan.explain.methods import Methods, default_methods
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
 from offspan.explain.readings import Reading, read
@@ -168,16 +168,15 @@ class Predictor:
                     )
                 yield from (each.result for each in found)
 
-        def screened(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Result]:
+        def results(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Result]:
+            if words:
+                return explained(list(map(Comment, ids, texts)))
             with self.turn():
-                clean = (
-                    {} if all_spans or words else clean_results(self.classifier, ids, texts, tasks)
-                )
-            rows = range(len(texts))
-            others = explained([Comment(ids[row], texts[row]) for row in rows if row not in clean])
-            return (clean.get(row) or next(others) for row in rows)
+                ready = short_results(self.classifier, chosen, ids, texts, tasks, all_spans)
+            others = explained([Comment(ids[i], texts[i]) for i, r in enumerate(ready) if not r])
+            return (result or next(others) for result in ready)
 
-        return in_order(text_chunks(texts, errors), screened)
+        return in_order(text_chunks(texts, errors), results)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""

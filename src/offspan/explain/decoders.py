@@ -1,11 +1,12 @@
 """Turning word scores into spans, by rules that need no span labels."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import compress, count, pairwise
+from operator import mul
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offspan.errors import require, require_number
 from offspan.explain.protocols import Decoder, Floats, WordScores
@@ -63,18 +64,26 @@ class ExpectedF1Decoder:
     def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
         return _spans(words, self.choose(words, scores)) if words else []
 
-    def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
+    def choose(self, words: Sequence[Word], scores: WordScores) -> list[bool]:
         """Whether to keep each word."""
-        probabilities = self.probabilities(words, scores)
-        order = np.argsort(-probabilities, kind="stable")
-        sizes = np.array([word.end - word.start + 1 for word in words])[order]  # with a space
-        hits, squared = np.cumsum(probabilities[order] * sizes), self.recall_weight**2
-        expected = (1 + squared) * hits / (squared * hits[-1] + np.cumsum(sizes))
+        # On the few words of a comment, plain Python is several times faster than NumPy.
+        array = self.probabilities(words, scores)
+        probabilities: list[float] = array.tolist()
+        sizes = [word.end - word.start + 1 for word in words]  # with a space
+        squared = self.recall_weight**2
+        gold = squared * sum(map(mul, probabilities, sizes))
+        best, lowest, hits, marked = -1.0, 0.0, 0.0, 0
+        for probability, size in sorted(zip(probabilities, sizes, strict=True), reverse=True):
+            hits += probability * size
+            marked += size
+            if (expected := (1 + squared) * hits / (gold + marked)) > best:
+                best, lowest = expected, probability
         # Marking nothing scores 1 if there is no gold span, and else 0.
-        if self.probability_of_no_span(probabilities, scores) > expected.max():
-            return np.zeros(len(words), dtype=np.bool_)
+        if self.probability_of_no_span(array, scores) > best:
+            return [False] * len(words)
         # Words that tie stay together, or the earlier ones would be preferred.
-        return probabilities >= float(probabilities[order[expected.argmax()]]) * (1 - 1e-9)
+        lowest *= 1 - 1e-9
+        return [probability >= lowest for probability in probabilities]
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         """Each word's probability of lying in a span."""
@@ -86,7 +95,7 @@ class ExpectedF1Decoder:
         return np.array(scores.values)
 
     def probability_of_no_span(self, probabilities: Floats, scores: WordScores) -> float:
-        return float(np.prod(1 - probabilities))
+        return float((1 - probabilities).prod())
 
 
 @dataclass(frozen=True)
@@ -108,27 +117,30 @@ class PhraseDecoder(ExpectedF1Decoder):
         require_number("span_words", self.span_words)
         require(self.span_words > 0, f"span_words is {self.span_words}. It must be above 0.")
 
-    def choose(self, words: Sequence[Word], scores: WordScores) -> NDArray[np.bool_]:
+    def choose(self, words: Sequence[Word], scores: WordScores) -> list[bool]:
         kept = super().choose(words, scores)
         widest = min(_WIDEST_GAP, self.span_words * min(self.recall_weight, 1) // 2)
         if always_marks(self, scores):
-            for left, right in pairwise(np.flatnonzero(kept).tolist()):
-                if right - left <= 1 + widest and not any(map(ends_a_clause, words[left:right])):
-                    kept[left:right] = True
+            for left, right in pairwise(list(compress(count(), kept))):
+                if 1 < right - left <= 1 + widest and not any(
+                    map(ends_a_clause, words[left:right])
+                ):
+                    kept[left:right] = [True] * (right - left)
         return kept
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         if scores.kind == "probability":
             return np.array(scores.values)
         carries = [_CARRY_ACROSS_CLAUSES if ends_a_clause(word) else _CARRY for word in words]
-        places = np.cumsum(np.log([1, *carries[:-1]]))
-        kernel = np.exp(-np.abs(places[:, None] - places))
-        # A mean, since a sum would favour the middle of a comment.
-        smooth = kernel @ log_odds(scores) / kernel.sum(axis=1)
-        weights = np.exp((smooth - smooth.max()) / _TEMPERATURE)
-        weights *= [1 if has_letters(word) else _WEIGHT_WITHOUT_LETTERS for word in words]
-        probabilities: Floats = -np.expm1(-self.span_words * weights / weights.sum())
-        return probabilities
+        smooth = _smoothed(log_odds(scores).tolist(), carries)
+        highest = max(smooth)
+        weights = [
+            math.exp((value - highest) / _TEMPERATURE)
+            * (1 if has_letters(word) else _WEIGHT_WITHOUT_LETTERS)
+            for value, word in zip(smooth, words, strict=True)
+        ]
+        rate = self.span_words / sum(weights)
+        return np.array([-math.expm1(-rate * weight) for weight in weights])
 
     def probability_of_no_span(self, probabilities: Floats, scores: WordScores) -> float:
         return (
@@ -154,7 +166,28 @@ def log_odds(scores: WordScores) -> Floats:
     return values
 
 
+def _smoothed(values: list[float], carries: list[float]) -> list[float]:
+    """Each word's weighted mean of all values. A weight is the product of the carries between."""
+    # A mean, since a sum would favour the middle of a comment.
+    from_before, total, weight = [], 0.0, 0.0
+    for value, carry in zip(values, carries, strict=True):
+        from_before.append((total := total + value, weight := weight + 1))
+        total, weight = total * carry, weight * carry
+    means, total, weight = [], 0.0, 0.0
+    for value, carry in zip(reversed(values), reversed(carries), strict=True):
+        total, weight = total * carry, weight * carry
+        earlier_total, earlier_weight = from_before.pop()
+        means.append((earlier_total + total) / (earlier_weight + weight))
+        total, weight = total + value, weight + 1
+    return means[::-1]
+
+
 def _spans(words: Sequence[Word], kept: Iterable[bool]) -> list[Span]:
-    runs = groupby(zip(words, kept, strict=True), key=lambda pair: pair[1])
-    phrases = ([word for word, _ in run] for keep, run in runs if keep)
-    return [Span(phrase[0].start, phrase[-1].end) for phrase in phrases]
+    spans, first, last = [], None, None
+    for word, keep in zip(words, kept, strict=True):
+        if keep:
+            first, last = first or word, word
+        elif first and last:
+            spans.append(Span(first.start, last.end))
+            first = None
+    return [*spans, Span(first.start, last.end)] if first and last else spans

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 
 from offspan.errors import OffspanError, require
 from offspan.explain.decoders import always_marks
@@ -15,6 +16,7 @@ from offspan.text.offsets import clip_spans
 from offspan.text.words import Word, split_words
 
 _ScoredWindows = dict[Task, tuple[list[Window], list[WordScores]]]
+_START, _END = attrgetter("start"), attrgetter("end")
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ def _decode(
             forced = all_spans and (window is windows[-1] or not always_marks(decoder, word_scores))
             if forced or window.is_flagged(task):
                 spans += decoder.decode(window.passage.words, word_scores)
-        found += _describe(text, task, clip_spans(spans, text), scores[task.name])
+        ordered = sorted(scores[task.name], key=_START)
+        found += found_spans(text, task, spans, ordered, [scores[task.name][w] for w in ordered])
         errors[task.name] = [
             each.completeness_error for each in explained if each.completeness_error is not None
         ]
@@ -119,15 +122,18 @@ def _decode(
     return Explanation(result, errors)
 
 
-def _describe(
-    text: str, task: Task, spans: Iterable[Span], scores: Mapping[Word, float]
+def found_spans(
+    text: str, task: Task, spans: Iterable[Span], words: Sequence[Word], scores: Sequence[float]
 ) -> Iterator[FoundSpan]:
-    """Give each span its text, and the score of its highest word."""
-    words = sorted(scores, key=lambda word: word.start)
-    for span in spans:
-        first = bisect_left(words, span.start + 1, key=lambda word: word.end)
-        last = bisect_left(words, span.end, key=lambda word: word.start)
-        score = max((scores[word] for word in words[first:last]), default=0.0)
+    """Merge the spans, and give each its text and the score of its highest word.
+
+    Args:
+        words: In the order of the text, with one of `scores` for each.
+    """
+    for span in clip_spans(spans, text):
+        first = bisect_left(words, span.start + 1, key=_END)
+        last = bisect_left(words, span.end, key=_START)
+        score = max(scores[first:last], default=0.0)
         yield FoundSpan(task.name, span.start, span.end, text[span.start : span.end], score)
 
 
@@ -137,7 +143,7 @@ def _scored_words(reading: Reading, scores: Mapping[str, Mapping[Word, float]]) 
     found: list[dict[str, float]] = [{} for _ in words]
     for task, by_piece in scores.items():
         for piece, score in by_piece.items():
-            own = found[bisect_left(words, piece.end, key=lambda word: word.end)]
+            own = found[bisect_left(words, piece.end, key=_END)]
             own[task] = max(score, own.get(task, score))
     return [
         ScoredWord(word.start, word.end, dict.fromkeys(scores, 0.0) | own)

@@ -14,11 +14,11 @@ _LINE_BREAK = regex.compile(r"[\n\r\u2028\u2029]")
 _FEWEST_WORDS_OF_A_SENTENCE = 3
 _GRAPHEME = regex.compile(r"\X")
 _LETTER = regex.compile(r"\p{L}")
-_WORD_CHARACTER = regex.compile(r"[\p{L}\p{N}]")
-_MARKS_AND_JOINERS = regex.compile(r"[\p{M}\p{Cf}]")
+# Matched from the end of a word, where marks and joiners may follow it.
+_ENDS_IN_A_LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}][\p{M}\p{Cf}]*", regex.REVERSE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Word:
     """A word and its code-point offsets in the text as given."""
 
@@ -29,7 +29,7 @@ class Word:
 
 def split_words(text: str) -> list[Word]:
     """The runs of characters between white space and control characters."""
-    return [Word(match.start(), match.end(), match.group()) for match in _WORD.finditer(text)]
+    return [Word(match.start(), match.end(), match[0]) for match in _WORD.finditer(text)]
 
 
 def word_texts(text: str) -> list[str]:
@@ -59,12 +59,12 @@ def sentences(text: str, words: Sequence[Word]) -> Iterator[slice]:
 
 def has_letters(word: Word) -> bool:
     """Whether a word is more than emoji, digits and punctuation."""
-    return bool(_LETTER.search(word.text))
+    return word.text[:1].isalpha() or bool(_LETTER.search(word.text))
 
 
 def ends_a_clause(word: Word) -> bool:
     """Whether a word ends in punctuation or an emoji, which comments use as punctuation."""
-    return not _WORD_CHARACTER.match(_MARKS_AND_JOINERS.sub("", word.text)[-1:])
+    return not (word.text[-1:].isalpha() or _ENDS_IN_A_LETTER_OR_DIGIT.match(word.text))
 
 
 def halves(word: Word) -> tuple[Word, Word]:

@@ -39,6 +39,7 @@ PIECES = [
 ]
 PIECES += ["http://zork", "nalla bro, " * 25, "a。" * 50]
 texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+options = st.sampled_from([{}, {}, {"all_spans": True}, {"method": "ig"}, {"recall_weight": 0.3}])
 models = st.tuples(st.booleans(), st.sampled_from([(), (True,), (True, True, True)]))
 
 
@@ -64,13 +65,15 @@ class PassagesOnly:
 
 
 @settings(max_examples=60)
-@given(models, st.lists(texts, max_size=4), st.sampled_from([None, 0.1, 0.9]))
-def test_the_fast_paths_give_the_answers_of_the_general_path_in_any_batch(kind, batch, threshold):
+@given(models, st.lists(texts, max_size=4), st.sampled_from([None, 0.1, 0.9]), options)
+def test_the_fast_paths_give_the_answers_of_the_general_path_in_any_batch(
+    kind, batch, threshold, options
+):
     fast = model(*kind)
     general = Predictor(PassagesOnly(fast.classifier), METHODS)
     comments = [Comment(f"c{row}", text) for row, text in enumerate(batch)]
-    alone = [general.explain(each, threshold=threshold)[0] for each in comments]
-    assert fast.explain(comments, threshold=threshold) == alone
+    alone = [general.explain(each, threshold=threshold, **options)[0] for each in comments]
+    assert fast.explain(comments, threshold=threshold, **options) == alone
     assert fast.label(comments, threshold) == [replace(each, spans=None) for each in alone]
     rows = [list(each.scores["rude"].values()) for each in alone]
     assert fast.predict_proba(batch)["rude"].tolist() == rows

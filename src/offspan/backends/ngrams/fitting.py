@@ -23,6 +23,7 @@ BUCKETS = 2**19
 # scikit-learn's C for each model: the inverse of the penalty on its squared weights.
 _C_LABELS, _C_WORDS, _C_TAGGER = 3.0, 1.0, 0.35
 _NEIGHBOUR_SCALE, _FEATURE_SCALE = 0.7, 0.3  # a column with a smaller scale is penalised more
+_WORD_ODDS_SCALE = 1.4  # the penalty flattens the odds, which would make spans too wide
 _CERTAIN = 10.0  # the logit of an answer that all training rows share
 
 
@@ -88,7 +89,7 @@ def fit_word_odds(
         idf / (idf[vectors.indices].sum() / max(vectors.nnz, 1) or 1),
         _C_WORDS / penalty,
     )
-    return NgramWeights.rounded(weights, np.array([bias]))
+    return NgramWeights.rounded(_WORD_ODDS_SCALE * weights, np.array([_WORD_ODDS_SCALE * bias]))
 
 
 def fit_tagger(rows: WordRows, log_odds: Floats, gold: Booleans, penalty: float = 1) -> SpanTagger:

@@ -1,14 +1,17 @@
-"""Labelling many texts as arrays. The answers are those of their readings, at less cost."""
+"""Fast paths for many texts. They give the answers of the texts' readings, at less cost."""
 
 from collections.abc import Mapping, Sequence
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offspan.explain.extraction import found_spans
+from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, Floats, TextClassifier, abuse_of
 from offspan.explain.readings import LONG_COMMENT_WORDS, read
-from offspan.schema import Comment, Result, Task
+from offspan.schema import Comment, FoundSpan, Result, Task
 
 
 def comment_probabilities(
@@ -28,19 +31,41 @@ def comment_probabilities(
     return found
 
 
-def clean_results(
-    classifier: Backend, ids: Sequence[str], texts: Sequence[str], tasks: Sequence[Task]
-) -> dict[int, Result]:
-    """The results of the texts that are seen to have no spans without a reading, by their place."""
+def short_results(
+    classifier: Backend,
+    method: Method,
+    ids: Sequence[str],
+    texts: Sequence[str],
+    tasks: Sequence[Task],
+    all_spans: bool,
+) -> Sequence[Result | None]:
+    """Each text's result with its spans, or `None` where that takes a reading.
+
+    A text that is not long has one window. It has no spans unless it is flagged, and the model's
+    own word scores are all that its decoder needs.
+    """
     if not isinstance(classifier, TextClassifier):
-        return {}
+        return [None] * len(texts)
     found = classifier.text_probabilities(texts)
-    to_read = np.any([_flags(task)[_decide(task, found[task.name])] for task in tasks], axis=0)
-    to_read[_long_rows(classifier, texts)] = True
-    rows = np.flatnonzero(~to_read).tolist()
-    own = {task: probabilities[rows] for task, probabilities in found.items()}
-    results = results_of([ids[r] for r in rows], [texts[r] for r in rows], tasks, own, spans=True)
-    return dict(zip(rows, results, strict=True))
+    results = results_of(ids, texts, tasks, found, spans=True)
+    explained = [task for task in tasks if task.clean]
+    wanted = np.array([_flags(t)[_decide(t, found[t.name])] | all_spans for t in explained])
+    to_read = set(_long_rows(classifier, texts))
+    rows = [row for row in np.flatnonzero(wanted.any(axis=0)).tolist() if row not in to_read]
+    if not method.uses_token_head:
+        to_read.update(rows)
+    elif rows:
+        passages = list(classifier.passages(texts[row] for row in rows))
+        word_scores = classifier.predict(passages, word_scores=True).word_scores
+        for task, is_wanted in zip(explained, wanted.tolist(), strict=True):
+            decode = method.decoder_for(task).decode
+            for row, passage, scores in zip(rows, passages, word_scores[task.name], strict=True):
+                if is_wanted[row] and (words := passage.words):
+                    spans = found_spans(
+                        texts[row], task, decode(words, scores), words, scores.values
+                    )
+                    cast("list[FoundSpan]", results[row].spans).extend(spans)
+    return [None if row in to_read else result for row, result in enumerate(results)]
 
 
 def results_of(
