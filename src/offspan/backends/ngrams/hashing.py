@@ -22,7 +22,7 @@ LONGEST_NGRAM = 5
 NO_NGRAM = 0
 """The bucket of an n-gram that would leave its word. Its weight must be 0."""
 
-_CHARACTERS_AT_ONCE = 2**14  # so that the working arrays stay in the processor's cache
+_CHARACTERS_AT_ONCE = 2**15  # so that the working arrays stay in the processor's cache
 _MULTIPLIER = np.uint32(0x9E3779B1)
 _UNSEEN, _SPACE = 0, 1
 # Each code point's hash. Filling all of them at once would take longer than starting Python.

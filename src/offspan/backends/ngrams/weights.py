@@ -79,7 +79,7 @@ class NgramWeights:
             by_character = np.zeros((outputs, len(characters)), np.int16)
             for buckets in characters.buckets(bucket_count):
                 for total, steps in zip(by_character, self.steps, strict=True):
-                    total += steps.take(buckets)
+                    total += steps.take(buckets, mode="wrap")  # the fastest mode; none wraps
             sums[rows] = characters.sum_by_text(by_character).T
             lengths[rows] = characters.lengths()
         return sums, lengths
