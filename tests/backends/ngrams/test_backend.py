@@ -62,6 +62,7 @@ class PassagesOnly:
     def __init__(self, backend):
         self.tasks, self.room, self.running = backend.tasks, backend.room, backend.running
         self.passages, self.predict = backend.passages, backend.predict
+        self.integrate_gradients = backend.integrate_gradients
 
 
 @settings(max_examples=60)
