@@ -51,6 +51,7 @@ TABLES = {
     "text and another": (("comment", "rude"), {}),
     "text alone": (("text",), {}),
     "a named column": (("nr", "utterance"), {"text": "utterance"}),
+    "a numbered column": (("nr", "utterance"), {"text": 2, "header": True}),
     "an unknown column": (("nr", "utterance"), {}),
     "no header": (("nr", "utterance"), {"text": 2, "header": False}),
 }
@@ -58,7 +59,7 @@ TABLES = {
 
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_any_comments_come_back_from_a_table_or_the_refusal_names_the_flag(suffix, kind, caplog):
+def test_any_comments_come_back_from_a_table_or_the_refusal_names_the_flag(suffix, kind):
     (header, layout), rng = TABLES[kind], random.Random(f"{suffix} {kind}")
     is_delimited = suffix in ("csv", "tsv")
     for _ in range(150 if is_delimited else 6):
@@ -66,20 +67,22 @@ def test_any_comments_come_back_from_a_table_or_the_refusal_names_the_flag(suffi
         left_out = rng.choice("\t\n") if suffix == "tsv" else None
         comments = random_comments(rng, [mark for mark in MARKS if mark != left_out])
         rows = [
-            [text if name in ("text", "comment", "utterance") else str(n) for name in header]
+            [text if name in ("text", "comment", "utterance") else f"c{n}" for name in header]
             for n, text in enumerate(comments)
         ]
         has_header = kind != "no header" or not (is_delimited or suffix == "xlsx")
         path = write_table(f"t.{suffix}", [header, *rows] if has_header else rows)
         for read in (labelled, trained_on):
-            caplog.clear()
             try:
                 outcome = read(path, **layout)
             except OffspanError as error:
                 outcome = [str(error)]
             if kind == "an unknown column" or set(comments) == {"7"}:
                 assert outcome == comments or all("--text_column" in each for each in outcome)
-            elif kind != "no header" or "several separators fit" not in caplog.text:
+            elif kind == "no header" and "several separators fit" in outcome[0]:
+                assert suffix == "csv"
+                assert "--header true" in outcome[0]
+            else:
                 assert outcome == comments, path.read_bytes()
 
 
@@ -139,10 +142,50 @@ def test_a_header_under_a_title_may_have_a_number_among_known_names(read):
     assert read(saved("in.csv", "Export\nid,text,2023\n1,a,0\n")) == ["a"]
 
 
-def test_a_title_above_one_column_needs_an_empty_row(read):
-    assert read(saved("in.csv", "Export\n\ntext\na, b\nc\n")) == ["a, b", "c"]
+@pytest.mark.parametrize("title", ["Export\n", "Export\nof May\n\n"])
+def test_a_title_above_one_column_is_one_row_or_ends_with_an_empty_row(read, title):
+    assert read(saved("in.csv", f"{title}text\na, b\nc\n")) == ["a, b", "c"]
     with pytest.raises(OffspanError, match="--header false"):
-        read(saved("in.csv", "nice\ntext\nlast\n"))
+        read(saved("in.csv", 'nice\n"two\nlines"\ntext\nlast\n'))
+
+
+@pytest.mark.parametrize(
+    "title", ["Export, May\n", "Export,May\n", "Video,abc\n\n", "Comments,120\n\n"]
+)
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_title_may_be_as_wide_as_the_header(read, title, separator):
+    table = "text,2023\na,0\nb,1\nc,0\n".replace(",", separator)
+    assert read(saved("in.csv", title + table)) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\n\n"])
+def test_a_first_comment_that_is_a_columns_name_does_not_start_the_table(read, ending):
+    path = saved("in.csv", ending.join(["who,utterance", "ann,post", "bob,hello", "cy,go"]))
+    assert read(path, text=2, header=True) == ["post", "hello", "go"]
+    with pytest.raises(OffspanError, match="--text_column"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "separator", "mark"),
+    [("in.csv", ",", "; "), ("in.csv", ";", ", "), ("in.csv", "\t", ", "), ("in.tsv", "\t", ",")],
+)
+def test_a_mark_in_every_comment_is_not_the_separator(read, name, separator, mark):
+    path = saved(name, f"1{separator}a{mark}b\n2{separator}c{mark}d\n")
+    assert read(path, text=2, header=False) == [f"a{mark}b", f"c{mark}d"]
+
+
+def test_sentences_that_are_cut_at_their_commas_get_a_warning(read, caplog):
+    assert read(saved("in.csv", "fool, go\nnice, song\n"), text=1, header=False) == ["fool", "nice"]
+    assert "The first row is read as 'fool', ' go'" in caplog.text
+
+
+def test_a_columns_name_with_a_space_heads_plain_text():
+    assert labelled(saved("in.txt", "Comment text\na, b\n")) == ["a, b"]
+
+
+def test_a_row_may_end_with_fewer_empty_cells_than_the_header(read):
+    assert read(saved("in.csv", "id,text,,\n1,a,,\n2,b,\n3,c\n")) == ["a", "b", "c"]
 
 
 def test_a_first_row_with_a_cell_too_many_is_no_title():

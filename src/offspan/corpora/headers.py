@@ -52,7 +52,7 @@ def no_comments(file: TableFile, layout: Layout) -> OffspanError:
     if file.lines and file.source.lower().endswith(".json"):
         return RowError(file.source, 1, "not valid JSON. Export the file again.")
     if not file.values:
-        return no_text_column(file.source, file.start(header=True).columns(), layout)
+        return no_text_column(file.source, file.start(True, layout.flags).columns(), layout)
     file.by_shape(header=True).checked()
     values = [value.content for value in islice(file.values(), PREVIEW_ROWS)]
     return no_text_column(file.source, list(dict.fromkeys(text_paths(values))), layout, named=True)

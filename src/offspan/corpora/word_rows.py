@@ -73,7 +73,7 @@ def _find_table(file: TableFile, layout: Layout) -> _ReadTable | None:
         and isinstance(layout.text, int)
         and any(g.preview for g in file.grids)
     ):
-        headings = [file.start(header=False)]
+        headings = [file.start(header=False, flags=layout.flags)]
     else:
         named = fold_name(str(layout.text))
         headings = file.headings(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from offspan.errors import excerpt, warn
 from offspan.tables.table import PREDICTED_PREFIX, Grid, Row, Table, fold_name
@@ -59,13 +59,13 @@ class Heading:
         return 2 * len(self.fitting) >= len(self.below)
 
     @property
-    def recurs(self) -> bool:
-        """Whether one of its cells comes again in the same column, as a label does."""
-        return any(
-            name and name == fold_name(cell)
-            for row in (*self.above, *self.below)
-            for name, cell in zip(self.names, row.cells, strict=False)
-        )
+    def is_set_apart(self) -> bool:
+        """Whether an empty row lies above it and none below, unlike in a double-spaced file."""
+        gaps = [
+            upper.line + "".join(upper.cells).count("\n") + 1 < lower.line
+            for upper, lower in pairwise([*self.above[-1:], self.row, *self.below[:1]])
+        ]
+        return gaps == [True, False]
 
     def table(self) -> Table:
         """The table that starts here."""
@@ -88,12 +88,14 @@ class Heading:
             )
         # Some programs end every row with a separator. In one row alone, that is a cell too many.
         length, count = usual_length(self.fitting)
-        lengths = {length if count > max(1, len(self.below) / 2) else len(self.row.cells)}
+        longest = length if count > max(1, len(self.below) / 2) else len(self.row.cells)
         # A header like `ID, Text` shows that spaces follow the commas. One row of data does not.
         spaced = is_spaced(self.row) and (
             self.is_header or (bool(self.below) and all(map(is_spaced, self.fitting)))
         )
-        rows = self.grid.rows(self.row, self.width, lengths | {self.width}, spaced)
+        rows = self.grid.rows(
+            self.row, self.width, range(self.width, max(longest, self.width) + 1), spaced
+        )
         rows = islice(rows, self.is_header, None)
         if self._is_ours:
             return (Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows)

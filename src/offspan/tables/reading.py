@@ -14,7 +14,7 @@ from offspan.errors import OffspanError, excerpt, listing, require, warn
 from offspan.tables.contents import decoded, joined, read_bytes, unzip, utf8_lines
 from offspan.tables.delimited import SEPARATORS, DelimitedGrid
 from offspan.tables.frames import records_in_memory
-from offspan.tables.headings import Heading, evenness
+from offspan.tables.headings import Heading, evenness, is_spaced
 from offspan.tables.json_values import (
     Value,
     parse_document,
@@ -97,9 +97,13 @@ class TableFile:
             f"{self.source}: found no header. Start the file with the columns {choices}."
         )
 
-    def start(self, header: bool) -> Heading:
-        """Where the table starts, judged by its shape alone: at the first row that is as wide."""
-        grid = self._most_even_grid
+    def start(self, header: bool, flags: str = "--") -> Heading:
+        """Where the table starts, judged by its shape alone: at the first row that is as wide.
+
+        Args:
+            flags: How the user's flags start, for messages.
+        """
+        grid = self._most_even_grid(flags)
         widths = [row.filled_width if header else len(row.cells) for row in grid.preview]
         ((usual, _),) = Counter(widths).most_common(1)
         place = next(place for place, width in enumerate(widths) if width >= usual)
@@ -109,15 +113,23 @@ class TableFile:
         """The table of a file whose names are not known."""
         return self.named or self.start(header).table()
 
-    @cached_property
-    def _most_even_grid(self) -> Grid:
+    def _most_even_grid(self, flags: str) -> Grid:
         grids = [grid for grid in self.grids if grid.preview]
         require(bool(grids), f"{self.source} has no rows. Check the file.")
         self.choose([Heading(grid, 0) for grid in grids])
-        best, *others = sorted(grids, key=evenness, reverse=True)
-        if others and evenness(others[0]) == evenness(best) == 1:
-            row = listing(map(excerpt, best.preview[0].cells))
-            warn(f"{self.source}: several separators fit. The first row is read as {row}.")
+        even = [grid for grid in grids if evenness(grid) == 1] or [max(grids, key=evenness)]
+        if even[0] is grids[0] and self.source.lower().removesuffix(".gz").endswith(".tsv"):
+            return even[0]  # the first of `SEPARATORS` is the tab
+        # A mark that is always followed by a space is more likely to be a part of the comments.
+        best, *others = [g for g in even if not all(map(is_spaced, g.preview))] or even
+        row = listing(map(excerpt, best.preview[0].cells))
+        require(
+            not others,
+            f"{self.source}: several separators fit, so the first row may or may not be {row}. "
+            f"Add a header with a column named text, and pass {flags}header true.",
+        )
+        if even[1:] or is_spaced(best.preview[0]):
+            warn(f"{self.source}: the separator is not certain. The first row is read as {row}.")
         return best
 
 
