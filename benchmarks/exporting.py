@@ -11,7 +11,8 @@ from tempfile import TemporaryDirectory
 
 import offspan
 from benchmarks import predictors
-from benchmarks.contest import Bench, Lap, print_table, race, spread
+from benchmarks.contest import Bench, Lap, race
+from benchmarks.measuring import print_table, spread
 from offspan.schema import Comment
 
 _SINGLE_CALLS = 50

@@ -50,7 +50,7 @@ def as_lines(texts: Texts) -> Texts:
 
 
 def fasttext_of(splits: Splits) -> Peer:
-    """It has 16 dimensions, trains for 5 epochs, and sees each abusive row twice in each."""
+    """It has 16 dimensions, and trains for 5 epochs with each abusive row twice."""
     pairs = zip(as_lines(_texts(splits, "train")), abusive(splits, "train"), strict=True)
     rows = [f"__label__{flag} {line}\n" for line, flag in pairs for _ in range(1 + flag)]
     with TemporaryDirectory() as folder:

@@ -85,7 +85,7 @@ def results_of(
         by_label = map(dict, map(zip, repeat(names), rows.tolist()))
         for by_task, row in zip(scores, by_label, strict=True):
             by_task[name] = row
-    no_spans = ([] for _ in texts) if spans else repeat(None)
+    no_spans: list[list[FoundSpan] | None] = [[] if spans else None for _ in texts]
     return list(map(Result, ids, texts, labels, scores, no_spans))
 
 
