@@ -101,8 +101,8 @@ def test_a_reddit_thread_gives_every_reply_and_counts_what_is_no_comment(read, c
 
 
 def test_a_list_of_texts_that_is_not_read_is_named_with_the_way_to_read_it(read, caplog):
-    path = save({"message": "success", "data": FLAT}, indent=1)
-    assert read(path) == [("0", "success")]
+    path = save({"text": "a post", "data": FLAT}, indent=1)
+    assert read(path) == [("0", "a post")]
     assert "'data.text'" in caplog.text
     assert read(path, text="data.text") == PAIRS
 
@@ -173,3 +173,23 @@ def test_a_gzip_file_is_unpacked_and_half_of_one_is_refused(read, name, content)
     Path(name).write_bytes(packed[:-12])
     with pytest.raises(OffspanError, match=f"Cannot unpack {name}"):
         read(Path(name))
+
+
+@pytest.mark.parametrize("data", [FLAT, {"items": FLAT}, {each["id"]: each for each in FLAT}])
+def test_the_status_message_of_an_answer_is_no_comment(read, data):
+    assert read(save({"message": "success", "data": data})) == PAIRS
+
+
+def test_a_message_beside_other_data_is_a_comment(read):
+    assert read(save({"message": "poda", "data": [{"lang": "ta"}]})) == [("0", "poda")]
+
+
+def test_replies_without_the_text_column_are_counted(read, caplog):
+    assert read(save([FLAT[0] | {"replies": [{"msg": "a"}, {"msg": "b"}]}])) == PAIRS[:1]
+    assert "were skipped: 2" in caplog.text
+
+
+@pytest.mark.parametrize(("items", "warned"), [(["a b", "c"], True), (["a", "b", "c"], False)])
+def test_tokens_that_look_like_whole_comments_get_a_warning(read, items, warned, caplog):
+    assert read(save({"text": items})) == [("0", "a b c")]
+    assert ("joined into one comment" in caplog.text) == warned

@@ -50,7 +50,8 @@ def read_comment_table(file: TableFile, layout: Layout, strict: bool = True) -> 
 def no_comments(file: TableFile, layout: Layout) -> OffspanError:
     """The error for a file in which the comments were not found. It lists what could be meant."""
     if file.lines and file.source.lower().endswith(".json"):
-        return RowError(file.source, 1, "not valid JSON. Export the file again.")
+        problem = "not valid JSON, or not a list of objects or strings. Export the file again."
+        return RowError(file.source, 1, problem)
     if not file.values:
         return no_text_column(file.source, file.start(True, layout.flags).columns(), layout)
     file.by_shape(header=True).checked()

@@ -22,6 +22,7 @@ KEY_COLUMN = "record_key"
 
 # An object with one of these marks a place in a text. The words that it quotes are no new text.
 _OFFSET_KEYS = frozenset({"start", "start_offset", "begin", "offset", "indices", "value", "span"})
+_ENVELOPE_KEYS = ("data", "items", "result", "results")
 
 
 def find_records(
@@ -101,7 +102,8 @@ class _Finder:
             return self._gathered(value, [self._inside(item, path) for item in value])
         if not isinstance(value, dict):
             return []
-        if may_be_one and (records := self._with_replies(value, path)):
+        is_envelope = not path and self._is_envelope(value)
+        if may_be_one and not is_envelope and (records := self._with_replies(value, path)):
             return records
         keyed = _is_keyed(value)
         found = [self._inside(inner, f"{path}{key}.", keyed) for key, inner in value.items()]
@@ -111,6 +113,16 @@ class _Finder:
         if keyed:
             return self._gathered(list(value.values()), found)
         return [record for records in found for record in records]
+
+    def _is_envelope(self, fields: Mapping[str, Any]) -> bool:
+        """Whether an object is an API's answer, in which `message` is a status such as `OK`."""
+        if "message" not in fields or "id" in fields:
+            return False
+        others = {key: inner for key, inner in fields.items() if key != "message"}
+        wrapped = {key: others[key] for key in _ENVELOPE_KEYS if key in others}
+        return not self._is_record(text_names(others)) and any(
+            self._is_record((name.rpartition(".")[2],)) for name in text_paths(wrapped)
+        )
 
     def _with_replies(self, fields: Mapping[str, Any], path: str) -> list[Record]:
         """An object and then its replies, if it is a record."""
@@ -127,15 +139,21 @@ class _Finder:
                 if found := self._inside(_like_their_thread(fields) or inner, path):
                     replies += found
                     del columns[name]
+                elif any(text_paths(inner)):
+                    self._skip(inner if isinstance(inner, list) else [inner])
             elif inner and isinstance(inner, list) and name not in self._unread:
                 self._warn_of_texts(name, inner)
         return [Record(self._line, fields, columns, names, clash(tuple(columns))), *replies]
 
     def _warn_of_texts(self, name: str, items: list[Any]) -> None:
-        """Say once that a record has a list of further texts, which are not read."""
+        """Say once that a record has a list of further texts, which are not read as comments."""
+        fate = "skipped"
         match items[0]:
             case str() if is_collection(name):
                 fix = "To read those, put them in a file of their own."
+            case str(token) if " " in token.strip() and self._is_record((name,)):
+                fate = "joined into one comment"
+                fix = "If each is a comment, give each an object of its own."
             case dict(first) if _OFFSET_KEYS.isdisjoint(first) and (
                 texts := [each for each in text_names(first) if self._is_record((each,))]
             ):
@@ -143,16 +161,19 @@ class _Finder:
             case _:
                 return
         self._unread.add(name)
-        warn(f"{self._source}: the texts in the list {excerpt(name)} are skipped. {fix}")
+        warn(f"{self._source}: the texts in the list {excerpt(name)} are {fate}. {fix}")
 
     def _gathered(self, items: Sequence[Any], found: Sequence[list[Record]]) -> list[Record]:
         """The records of some items. If there are any, the items without one are counted."""
         records = [record for each in found for record in each]
         lacking = [item for item, each in zip(items, found, strict=True) if item and not each]
         if records and lacking:
-            self.first_skipped = self.first_skipped or excerpt(str(lacking[0]))
-            self.skipped += len(lacking)
+            self._skip(lacking)
         return records
+
+    def _skip(self, items: Sequence[Any]) -> None:
+        self.first_skipped = self.first_skipped or excerpt(str(items[0]))
+        self.skipped += len(items)
 
     def _as_it_is(self, content: Any) -> Record:
         if not isinstance(content, dict):
