@@ -1,12 +1,17 @@
+import errno
+
+import pytest
 from filelock import FileLock
 
 from offspan.runs.folder import RunFolder
 from offspan.runs.locking import locked
 
 
-def test_a_file_system_without_locks_gets_a_warning(tmp_path, monkeypatch, caplog):
+# Which of these filelock raises depends on its version and on the file system.
+@pytest.mark.parametrize("refusal", [NotImplementedError(), OSError(errno.ENOLCK, "No locks")])
+def test_a_file_system_without_locks_gets_a_warning(tmp_path, monkeypatch, caplog, refusal):
     def acquire(_):
-        raise NotImplementedError  # what older versions of filelock raise there
+        raise refusal
 
     monkeypatch.setattr(FileLock, "acquire", acquire)
     with locked(RunFolder(tmp_path / "run")):
