@@ -13,7 +13,7 @@ from offspan.corpora.own import OwnFiles, own_splits
 from offspan.corpora.own.files import FLAGS
 from offspan.corpora.splits import Splits
 from offspan.corpora.tamil_splits import sample_splits
-from offspan.errors import require
+from offspan.errors import as_path, require
 from offspan.output.jsonl import save_results
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.baselines import span_words
@@ -205,7 +205,7 @@ def _listed(setting: Any) -> list[Any]:
 
 def _by_split(train: Files, val: Files, test: Files) -> dict[str, list[Path]]:
     files = {"train": _listed(train), "val": _listed(val), "test": _listed(test)}
-    return {split: [path.expanduser() for path in paths] for split, paths in files.items() if paths}
+    return {split: list(map(as_path, paths)) for split, paths in files.items() if paths}
 
 
 def _names(setting: Any) -> Any:

@@ -34,6 +34,10 @@ def test_predict_proba_gives_the_scores_of_label(model):
     assert model.predict_proba([])["offensive"].shape == (0, 2)
 
 
+def test_a_column_of_an_arrow_table_is_a_list_of_texts(model):
+    assert model.label(pyarrow.table({"text": TEXTS})["text"]) == model.label(TEXTS)
+
+
 @pytest.mark.parametrize("action", ["label", "explain"])
 def test_a_bad_text_can_be_returned_as_an_error_among_the_results(model, action):
     texts = [None, "bro zork", offspan.Comment("long", "a" * 100_001), "semma padam"]

@@ -48,3 +48,7 @@ def __getattr__(name: str) -> Any:
         with naming_missing_libraries():
             return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'offspan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})  # so that a notebook completes the lazy names too

@@ -3,11 +3,14 @@
 import logging
 import math
 import os
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
+CHECK_PATH = "Check the path, its permissions and the free disk space."
 _EXCERPT, _NAME, _NAMES = 40, 100, 12
 _FULL_INSTALL = (
     "The slim install has no training libraries. For them, run `pip uninstall offspan-slim`, and "
@@ -17,6 +20,16 @@ _FULL_INSTALL = (
 
 class OffspanError(Exception):
     """Bad input or settings. The message names the cause and the fix, and needs no traceback."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # By default, unpickling passes the message to `__init__`, which a subclass may not take.
+        return _with_message, (type(self), self.args), vars(self)
+
+
+def _with_message(kind: type[OffspanError], args: tuple[object, ...]) -> OffspanError:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
 
 
 def require(condition: bool, message: str) -> None:
@@ -41,8 +54,8 @@ def require_number(
 ) -> None:
     """Raise an `OffspanError` unless a setting is a finite number within these bounds."""
     kind = Integral if whole else Real
-    number = float(value) if isinstance(value, kind) and not isinstance(value, bool) else math.nan
-    if not (math.isfinite(number) and least <= number <= most):
+    number: Any = value if isinstance(value, kind) and not isinstance(value, bool) else math.nan
+    if not (abs(number) <= sys.float_info.max and least <= number <= most):
         above = f" of at least {least:g}" if least > -math.inf else ""
         bounds = f" between {least:g} and {most:g}" if most < math.inf else above
         wanted = f"a {'whole ' * whole}number{bounds}"
@@ -56,10 +69,10 @@ def require_one_of(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def as_path(given: object) -> Path:
-    """An argument that must be a path."""
-    if not isinstance(given, str | os.PathLike):
-        raise OffspanError(f"Expected a path, but got a {type(given).__name__}.")
-    return Path(given).expanduser()
+    """An argument that must be a path. A leading `~` is a home folder, if there is such a user."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        raise OffspanError(f"Expected a path, but got {given!r:.{_EXCERPT}}.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib would raise)
 
 
 def as_names(setting: str, given: str | Iterable[str]) -> list[str]:
@@ -79,6 +92,18 @@ def naming_missing_libraries(fix: str = _FULL_INSTALL) -> Iterator[None]:
         if library == "offspan":
             raise
         raise OffspanError(f"This needs {library}, which is not installed. {fix}") from error
+
+
+@contextmanager
+def reporting_file_errors() -> Iterator[None]:
+    """Turn what the operating system refuses in a block or a function into an `OffspanError`."""
+    try:
+        yield
+    except (BrokenPipeError, OffspanError):
+        raise
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise OffspanError(f"{place}{error.strerror or first_line(error)}. {CHECK_PATH}") from error
 
 
 def first_line(error: BaseException) -> str:

@@ -19,11 +19,13 @@ from offspan.backends.folder import (
     save_folder,
 )
 from offspan.errors import (
+    CHECK_PATH,
     OffspanError,
     as_names,
     as_path,
     first_line,
     naming_missing_libraries,
+    reporting_file_errors,
     require,
     require_one_of,
 )
@@ -181,14 +183,13 @@ class Predictor:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""
         path = as_path(folder)
-        check_new_folder(path)
         try:
+            check_new_folder(path)
             with self.turn():
                 save_folder(path.resolve(), self.classifier, self.methods, self.tasks)
         except OSError as error:
             raise OffspanError(
-                f"Cannot write {path}: {error.strerror or first_line(error)}. "
-                "Check the path, its permissions and the free disk space."
+                f"Cannot write {path}: {error.strerror or first_line(error)}. {CHECK_PATH}"
             ) from error
 
     @contextmanager
@@ -212,6 +213,7 @@ class Predictor:
 
 
 @naming_missing_libraries()
+@reporting_file_errors()
 def load(
     folder: str | os.PathLike[str],
     device: object = None,

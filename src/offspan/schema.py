@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Literal
 
-from offspan.errors import OffspanError, require, require_number
+from offspan.errors import OffspanError, require, require_number, require_one_of
 
 Offsets = Literal["code-points", "utf-16"]
 FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
@@ -135,8 +135,7 @@ class Result:
         Args:
             offsets: `utf-16` counts as JavaScript and Java do, where an emoji takes two units.
         """
-        if offsets not in FOUND_SPANS:
-            raise OffspanError(f"offsets is {offsets!r}. Use code-points or utf-16.")
+        require_one_of("offsets", offsets, FOUND_SPANS)
         if self.error:
             return {"id": self.id, "error": self.error}
         # `dataclasses.asdict` would take longer than a light model needs to label the comment.

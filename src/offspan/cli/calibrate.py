@@ -12,6 +12,7 @@ from rich.progress import track
 
 from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
+from offspan.errors import as_path
 from offspan.output.terminal import messages, print_scores
 from offspan.predictor import load
 from offspan.review.calibrating import FEWEST_COMMENTS, calibrate
@@ -29,7 +30,7 @@ _SHOWN = (
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options, console = _parser().parse_args(arguments), messages()
-    target = options.output.expanduser()
+    target = as_path(options.output)
     check_new_folder(target)
     bar = partial(track, console=console, transient=True, disable=not console.is_terminal)
     model = calibrate(

@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from offspan import __version__
-from offspan.errors import OffspanError, first_line, naming_missing_libraries
+from offspan.errors import OffspanError, naming_missing_libraries, reporting_file_errors
 
 _TRAINING_COMMANDS = {
     "fit": "train a model from a config, and extract spans as it validates",
@@ -62,15 +62,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # The reader, such as `head`, has had enough. Python would complain on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        cause = error.strerror or first_line(error)
-        _fail(f"{place}{cause}. Check the path, its permissions and the free disk space.")
     finally:
         logging.getLogger("offspan").removeHandler(warnings)
 
 
 @naming_missing_libraries()
+@reporting_file_errors()
 def _run(command: str, arguments: list[str]) -> None:
     # Imported late, because torch takes seconds and most commands do not need it.
     if command in _TRAINING_COMMANDS:

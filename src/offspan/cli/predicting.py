@@ -11,7 +11,7 @@ import offspan
 from offspan.cli import table_options
 from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import given_texts, read_input
-from offspan.errors import require, warn
+from offspan.errors import as_path, require, warn
 from offspan.output.files import check_output
 from offspan.output.progress import comment_progress
 from offspan.output.results import FORMATS, ResultWriter
@@ -46,7 +46,7 @@ def result_writer(
 ) -> ResultWriter:
     """The output that the flags ask for, unless it would destroy the input or the model."""
     source = _source(options)
-    reads: list[Path | int] = [Path(options.model).expanduser()]
+    reads: list[Path | int] = [as_path(options.model)]
     output: Path | int | None = options.output
     # A program that calls `main` may have replaced the standard streams with objects in memory.
     with suppress(OSError, ValueError):

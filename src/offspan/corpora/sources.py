@@ -10,7 +10,7 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, as_path
 from offspan.tables import read_table
 
 DATA_VARIABLE = "OFFSPAN_DATA"
@@ -86,7 +86,7 @@ def published_files() -> Mapping[str, PublishedFile]:
 
 def data_folder() -> Path:
     """The folder that `OFFSPAN_DATA` names, else the user's cache."""
-    return Path(os.environ.get(DATA_VARIABLE) or pooch.os_cache("offspan")).expanduser()
+    return as_path(os.environ.get(DATA_VARIABLE) or pooch.os_cache("offspan"))
 
 
 def corpus_file(name: str) -> Path:

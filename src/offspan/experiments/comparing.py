@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from offspan.errors import as_path, listing, require
+from offspan.errors import as_path, listing, reporting_file_errors, require
 from offspan.experiments.groups import MEASURES, STAGES, Group, group_runs, notes_on
 from offspan.experiments.runs import read_runs
 from offspan.output.comparisons import Comparison, Row, Score, as_markdown, write_comparisons_csv
@@ -40,6 +40,7 @@ class ComparedRuns:
         return tables
 
 
+@reporting_file_errors()
 def compare(
     runs: PathLike | Iterable[PathLike], *, output: PathLike | None = None
 ) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from offspan.errors import (
     as_path,
     listing,
     naming_missing_libraries,
+    reporting_file_errors,
     require,
     require_number,
     require_one_of,
@@ -100,6 +101,7 @@ def reproduce(
 
 
 @naming_missing_libraries()
+@reporting_file_errors()
 def run_grid(
     paper: str,
     overlays: Sequence[str],

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from offspan.errors import OffspanError, first_line, require
+from offspan.errors import CHECK_PATH, OffspanError, first_line, require
 
 _STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 # Files with these suffixes are results. Any other file in a model's folder may be part of it.
@@ -121,8 +121,7 @@ def _naming_errors(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise WriteError(
-            f"Cannot write {path}: {error.strerror or first_line(error)}. "
-            "Check the path, its permissions and the free disk space."
+            f"Cannot write {path}: {error.strerror or first_line(error)}. {CHECK_PATH}"
         ) from error
 
 

@@ -8,12 +8,18 @@ from typing import Any, Unpack
 from offspan.corpora.own.span_reading import read_span_comments, span_task
 from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.tamil_splits import validation_lot
-from offspan.errors import listing, naming_missing_libraries, require, require_number
+from offspan.errors import (
+    listing,
+    naming_missing_libraries,
+    reporting_file_errors,
+    require,
+    require_number,
+)
 from offspan.explain.calibration import Calibration, cross_validate
 from offspan.explain.methods import Part
 from offspan.explain.readings import Reading, read
 from offspan.predictor import Predictor, load
-from offspan.review.arguments import ReadingArguments, layout_and_rules
+from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
 from offspan.schema import Comment, Task
 from offspan.scoring.reports import score_spans
 from offspan.scoring.spans import SpanPair
@@ -34,6 +40,7 @@ class CalibratedPredictor(Predictor):
 
 
 @naming_missing_libraries()
+@reporting_file_errors()
 def calibrate(
     model: Predictor | str | os.PathLike[str],
     comments: Source,
@@ -59,6 +66,7 @@ def calibrate(
     """
     if limit is not None:
         require_number("The limit", limit, least=FEWEST_COMMENTS, whole=True)
+    check_type("progress", progress, Callable, "a function such as tqdm")
     layout, rules = layout_and_rules(reading)
     model = model if isinstance(model, Predictor) else load(model)
     methods, name = model.methods, method or model.methods.default

@@ -7,7 +7,14 @@ from offspan.backends.cpu import CpuOnly
 from offspan.backends.encoder import EncoderBackend
 from offspan.backends.folder import check_new_folder
 from offspan.corpora.sample import comma_sample, tamil_sample
-from offspan.errors import OffspanError, as_path, naming_missing_libraries, require, warn
+from offspan.errors import (
+    OffspanError,
+    as_path,
+    naming_missing_libraries,
+    reporting_file_errors,
+    require,
+    warn,
+)
 from offspan.explain.methods import Methods
 from offspan.predictor import Predictor, load
 from offspan.review.agreement import Agreement, agreement
@@ -19,6 +26,7 @@ _FEWEST_SAME_LABELS = 0.98
 
 
 @naming_missing_libraries()
+@reporting_file_errors()
 def export(
     model: Predictor | str | os.PathLike[str],
     output: str | os.PathLike[str],

@@ -13,7 +13,14 @@ from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
 from offspan.corpora.scored.model_outputs import check_task, flagged_rows, word_scores
 from offspan.corpora.scored.sources import Source, open_source
 from offspan.corpora.scored.spans import pair_spans, wants_spans
-from offspan.errors import listing, require, require_number, require_one_of, warn
+from offspan.errors import (
+    listing,
+    reporting_file_errors,
+    require,
+    require_number,
+    require_one_of,
+    warn,
+)
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS, RESAMPLES
@@ -78,6 +85,7 @@ class _Scorer:
     tasks: Sequence[Task] = ()
 
 
+@reporting_file_errors()
 def score(
     gold: Source,
     results: Source,

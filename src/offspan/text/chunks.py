@@ -60,6 +60,8 @@ def text_chunks(texts: Texts, errors: Errors) -> Iterator[Chunk]:
         not (isinstance(given, Mapping) or hasattr(given, "columns")),
         f"A {type(given).__name__} is not a list of texts. Pass its column of comments.",
     )
+    if hasattr(given, "to_pylist"):  # The items of an Arrow column are not Python strings.
+        given = given.to_pylist()
     require(
         isinstance(given, Iterable) and not isinstance(given, bytes),
         f"Cannot read a {type(given).__name__}. Pass one text, or an iterable of texts.",

@@ -7,7 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from offspan.errors import OffspanError, first_line, naming_missing_libraries, require
+from offspan.errors import (
+    OffspanError,
+    as_path,
+    naming_missing_libraries,
+    reporting_file_errors,
+    require,
+)
 from offspan.plugins import is_class_path
 from offspan.runs.folder import RunFolder
 from offspan.runs.settings import Settings, flatten
@@ -30,6 +36,7 @@ class TrainingRun:
         allow: The classes from outside offspan that the model may use, as in `offspan.load`.
     """
 
+    @reporting_file_errors()
     def __init__(self, folder: PathLike, allow: str | Sequence[str] = ()) -> None:
         self.folder = _path("folder", folder).absolute()
         self._allow = allow
@@ -77,6 +84,7 @@ class TrainingRun:
         written = self._evaluate("predict", {}, run_dir, settings).predictions()
         return max(written, key=lambda path: path.stat().st_mtime_ns)
 
+    @reporting_file_errors()
     def _evaluate(
         self, command: str, data: Settings, run_dir: PathLike | None, settings: Settings | None
     ) -> RunFolder:
@@ -85,6 +93,7 @@ class TrainingRun:
         return run
 
 
+@reporting_file_errors()
 def fit(
     config: PathLike | Sequence[PathLike],
     train: Any = None,
@@ -154,16 +163,12 @@ def _run(
         if isinstance(error, RunStoppedError) and error.signal == signal.SIGINT:
             raise KeyboardInterrupt(str(error)) from None
         raise
-    except OSError as error:
-        raise OffspanError(
-            f"{first_line(error)}. Check the path, its permissions and the free disk space."
-        ) from error
 
 
 def _path(name: str, given: object) -> Path:
     if not (isinstance(given, str | os.PathLike) and os.fspath(given)):
         raise OffspanError(f"`{name}` must be a name or a path, not {given!r:.60}.")
-    return Path(given).expanduser()
+    return as_path(given)
 
 
 def _scores(run: RunFolder, prefix: str) -> dict[str, float]:

@@ -11,7 +11,7 @@ from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.cli import LightningArgumentParser
 
 from offspan import callbacks
-from offspan.errors import require
+from offspan.errors import as_path, require
 from offspan.runs.folder import RunFolder
 from offspan.runs.inputs import RunInputs
 from offspan.runs.locking import locked
@@ -40,7 +40,7 @@ class RunCLI(ExperimentCLI):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         named = self.arguments.flags.get("run_dir")
         if named and not self.arguments.config_files:
-            config = RunFolder(Path(named).expanduser()).config
+            config = RunFolder(as_path(named)).config
             self.arguments = self.arguments.after(config) if config.is_file() else self.arguments
         super().parse_arguments(parser, args)
         self._choose_run_and_checkpoint(names_its_folder=named is not None)
@@ -58,7 +58,7 @@ class RunCLI(ExperimentCLI):
         if configured and not names_its_folder:
             self.run = configured
         elif self.config.run_dir:
-            self.run = RunFolder(self.config.run_dir.expanduser())
+            self.run = RunFolder(as_path(self.config.run_dir))
         else:
             self.run = runs.new_run(files[0].stem if files else "run")
         self._found = self._folder_state()

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import offspan.configs
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, as_path
 from offspan.runs.folder import RunFolder
 
 
@@ -17,7 +17,7 @@ def shipped_configs() -> dict[str, Path]:
 
 def find_config(given: str) -> Path:
     """The file at this path, or else the shipped config of this name."""
-    path = Path(given).expanduser()
+    path = as_path(given)
     if path.is_file():
         return path
     shipped = shipped_configs()

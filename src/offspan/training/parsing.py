@@ -13,7 +13,7 @@ from pytorch_lightning.utilities import rank_zero_only
 
 from offspan.callbacks import SpanExtraction
 from offspan.datamodules import CommentDataModule
-from offspan.errors import require
+from offspan.errors import as_path, require
 from offspan.lightning_modules import ScoredModule
 from offspan.output.terminal import messages
 from offspan.runs.folder import RunFolder
@@ -162,7 +162,7 @@ def as_list(setting: Any) -> list[Any]:
 
 
 def _located(file: Path, run: RunFolder | None) -> Path:
-    file = file.expanduser()
+    file = as_path(file)
     # Data that is kept in a run folder moves with that folder.
     if run and file.parent.name == run.data.name and not file.exists():
         file = run.data / file.name if (run.data / file.name).exists() else file

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from offspan.corpora.annotations.span_columns import UNANNOTATED
-from offspan.errors import OffspanError, listing, require
+from offspan.errors import OffspanError, as_path, listing, require
 from offspan.schema import Comment, Result, Span
 from offspan.tables import RowError, TableFile, open_table_file, table_in_memory
 
@@ -22,7 +21,7 @@ def open_source(source: Source, name: str, task: str | None = None) -> TableFile
         task: Of the spans of Comments, keep only this task's, if any Comment has it.
     """
     if isinstance(source, str | os.PathLike):
-        return open_table_file(Path(source).expanduser())
+        return open_table_file(as_path(source))
     if hasattr(source, "columns"):
         return table_in_memory(source, name)
     if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
