@@ -19,7 +19,7 @@ from offspan.explain.occlusion import Occlusion
 from offspan.explain.readings import read
 from offspan.explain.token_scores import TokenScores
 from offspan.schema import Comment, Result
-from offspan.text.fingerprints import lot
+from offspan.text.fingerprints import stable_random
 
 from .context import Stage, classifier_of, data_of, is_fitting, shared_map
 from .span_scores import examine, span_scores
@@ -166,5 +166,7 @@ class SpanExtraction(Callback):
 
 def _pick(comments: Sequence[Comment], count: int | None) -> list[Comment]:
     """A random choice that is the same in every run, in the order given."""
-    by_lot = sorted(range(len(comments)), key=lambda row: lot(comments[row].text, "explain"))
-    return [comments[row] for row in sorted(by_lot[:count])]
+    shuffled = sorted(
+        range(len(comments)), key=lambda row: stable_random(comments[row].text, "explain")
+    )
+    return [comments[row] for row in sorted(shuffled[:count])]

@@ -141,10 +141,10 @@ def test_clean_comments_take_one_pass_and_no_more(model):
 @pytest.mark.parametrize("joint", [" ", "\n"])
 @pytest.mark.parametrize("method", ["ig", "occlusion"])
 def test_ten_windows_of_text_take_at_most_twenty_times_the_tokens(model, method, joint):
-    chance, room = random.Random(0), model.classifier.tokenizer.room
+    rng, room = random.Random(0), model.classifier.tokenizer.room
 
     def tokens(windows):
-        parts = (["zork", *chance.choices(NEUTRAL, k=36)] for _ in range(windows * room // 37))
+        parts = (["zork", *rng.choices(NEUTRAL, k=36)] for _ in range(windows * room // 37))
         with rows_through(model.classifier) as rows:
             (result,) = model.explain(joint.join(map(" ".join, parts)), method, words=True)
         assert result.labels == {"offensive": "OFF"}

@@ -1,8 +1,15 @@
 import pytest
 
-from offspan.corpora.comma import first_of_each_id, read_comma, read_comma_file
+from offspan.corpora.comma import (
+    LABEL_HEADER,
+    TEXT_HEADER,
+    comma_comments,
+    first_of_each_id,
+    read_comma,
+)
 from offspan.errors import OffspanError
 from offspan.schema import Comment
+from offspan.tables import read_table
 
 CLEAN = {"aggression": "NAG", "gender": "NGEN", "communal": "NCOM"}
 RUDE = {"aggression": "OAG", "gender": "GEN", "communal": "NCOM"}
@@ -50,7 +57,7 @@ def test_a_bad_gold_file_is_refused(gold_file, last_row, message):
 def test_a_file_may_have_text_or_labels_or_both(tmp_path, content, expected):
     path = tmp_path / "rows.tsv"
     path.write_text(content)
-    assert read_comma_file(path) == [expected]
+    assert comma_comments(read_table(path, TEXT_HEADER, LABEL_HEADER)) == [expected]
 
 
 @pytest.mark.corpora

@@ -39,14 +39,16 @@ def test_expected_f1_keeps_the_likely_words_or_none():
 
 
 @given(strategies.lists(strategies.floats(0.3, 1), min_size=3, max_size=7))
-def test_no_other_choice_of_words_has_a_higher_expected_f1(chances):
-    words = [letter * size for size, letter in enumerate("abcdefg"[: len(chances)], 1)]
+def test_no_other_choice_of_words_has_a_higher_expected_f1(probabilities):
+    words = [letter * size for size, letter in enumerate("abcdefg"[: len(probabilities)], 1)]
     sizes = np.array([len(word) + 1 for word in words])
 
     def expected(kept):
-        return 2 * (sizes * chances) @ kept / (sizes @ kept + sizes @ chances)
+        return 2 * (sizes * probabilities) @ kept / (sizes @ kept + sizes @ probabilities)
 
-    found = " ".join(marked(ExpectedF1Decoder(), " ".join(words), chances, "probability")).split()
+    found = " ".join(
+        marked(ExpectedF1Decoder(), " ".join(words), probabilities, "probability")
+    ).split()
     best = max(map(expected, product((0, 1), repeat=len(words))))
     assert expected([word in found for word in words]) == pytest.approx(best)
 
@@ -78,8 +80,8 @@ def test_one_word_in_fifty_is_found_alone():
 def test_phrases_prefer_no_place_and_shrink_with_the_recall_weight(scores, kind):
     words = split_words(" ".join(["word"] * len(scores)))
     forwards, backwards = (WordScores(tuple(each), kind) for each in (scores, scores[::-1]))
-    chances = PhraseDecoder().probabilities(words, forwards)
-    assert chances[::-1] == pytest.approx(PhraseDecoder().probabilities(words, backwards))
+    probabilities = PhraseDecoder().probabilities(words, forwards)
+    assert probabilities[::-1] == pytest.approx(PhraseDecoder().probabilities(words, backwards))
     tight, usual, wide = (offsets_of(PhraseDecoder(b).decode(words, forwards)) for b in (0.3, 1, 3))
     assert set() < tight <= usual <= wide
 

@@ -19,11 +19,11 @@ RULES = {
 
 
 def examples(rule, count, seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     for _ in range(count):
-        words = split_words(" ".join(chance.choices(NEUTRAL, k=chance.randint(5, 30))))
-        peak, places = chance.randrange(len(words)), range(len(words))
-        scores = WordScores(tuple((place == peak) + chance.random() / 5 for place in places))
+        words = split_words(" ".join(rng.choices(NEUTRAL, k=rng.randint(5, 30))))
+        peak, places = rng.randrange(len(words)), range(len(words))
+        scores = WordScores(tuple((place == peak) + rng.random() / 5 for place in places))
         yield MarkedWords(words, scores, [rule(place, peak, words) for place in places])
 
 

@@ -17,7 +17,7 @@ TRAIN_ROWS, HELD_OUT_ROWS, SPAN_TEST_ROWS = 321, 41, 7  # odd, so that ranks get
 
 
 def write_toy_corpora(folder):
-    chance = random.Random(0)
+    rng = random.Random(0)
 
     def write(name, header, rows):
         (folder / name).parent.mkdir(exist_ok=True)
@@ -25,22 +25,22 @@ def write_toy_corpora(folder):
             csv.writer(file, dialect="excel-tab").writerows([header, *rows] if header else rows)
 
     def comment(*planted):
-        words = [*chance.sample(NEUTRAL, chance.randint(3, 8)), *filter(None, planted)]
-        chance.shuffle(words)
+        words = [*rng.sample(NEUTRAL, rng.randint(3, 8)), *filter(None, planted)]
+        rng.shuffle(words)
         return " ".join(words)
 
     def labelled(count):
-        labels = [chance.randint(0, 1) for _ in range(count)]
-        return [(comment(label and chance.choice(OFFENSIVE_WORDS)), label) for label in labels]
+        labels = [rng.randint(0, 1) for _ in range(count)]
+        return [(comment(label and rng.choice(OFFENSIVE_WORDS)), label) for label in labels]
 
     def annotated(count):
-        for word in chance.choices(OFFENSIVE_WORDS, k=count):
+        for word in rng.choices(OFFENSIVE_WORDS, k=count):
             text = comment(word)
             yield text, list(range(text.index(word), text.index(word) + len(word)))
 
     def comma(count):
         for row in range(count):
-            labels = {task: chance.choice(list(words)) for task, words in COMMA_WORDS.items()}
+            labels = {task: rng.choice(list(words)) for task, words in COMMA_WORDS.items()}
             text = comment(*(COMMA_WORDS[task][label] for task, label in labels.items()))
             yield f"C1.{row}0", f"{text} !!", f"({','.join(labels.values())})"
 
@@ -63,23 +63,23 @@ def write_toy_corpora(folder):
 
 def own_rows(count=400, abusive_share=0.3, seed=0):
     """A user's table, in which a planted word decides the label."""
-    chance, rows = random.Random(seed), [("id", "comment", "label", "language")]
+    rng, rows = random.Random(seed), [("id", "comment", "label", "language")]
     for row in range(count):
-        planted = [chance.choice(OFFENSIVE_WORDS)] * (chance.random() < abusive_share)
-        words = [*chance.sample(NEUTRAL, chance.randint(3, 8)), *planted]
-        chance.shuffle(words)
+        planted = [rng.choice(OFFENSIVE_WORDS)] * (rng.random() < abusive_share)
+        words = [*rng.sample(NEUTRAL, rng.randint(3, 8)), *planted]
+        rng.shuffle(words)
         rows.append((f"c{row}", " ".join(words), "insult" if planted else "ok", "ab"[row % 2]))
     return rows
 
 
 def write_span_file(path, count, clean_share=0.0, words=(6, 12), extra_words=0):
     """A user's spans: a planted word and `extra_words` after it, or none in a clean comment."""
-    chance, rows = random.Random(0), [("text", "spans")]
+    rng, rows = random.Random(0), [("text", "spans")]
     for _ in range(count):
-        parts, spans = chance.choices(NEUTRAL, k=chance.randint(*words)), []
-        if chance.random() >= clean_share:
-            place = chance.randrange(len(parts) - extra_words)
-            parts[place] = chance.choice(OFFENSIVE_WORDS)
+        parts, spans = rng.choices(NEUTRAL, k=rng.randint(*words)), []
+        if rng.random() >= clean_share:
+            place = rng.randrange(len(parts) - extra_words)
+            parts[place] = rng.choice(OFFENSIVE_WORDS)
             start = sum(len(word) + 1 for word in parts[:place])
             spans = [[start, start + len(" ".join(parts[place : place + 1 + extra_words]))]]
         rows.append((" ".join(parts), spans))

@@ -1,9 +1,13 @@
-from offspan.text.fingerprints import lot
+from offspan.text.fingerprints import stable_random
 
 
-def test_a_lot_ignores_case_and_spacing_but_not_its_purpose():
-    assert lot("Semma  padam\n", "a") == lot("semma padam", "a") != lot("semma padam", "b")
+def test_the_number_ignores_case_and_spacing_but_not_its_purpose():
+    assert (
+        stable_random("Semma  padam\n", "a")
+        == stable_random("semma padam", "a")
+        != stable_random("semma padam", "b")
+    )
 
 
 def test_lots_are_spread_evenly():
-    assert 450 < sum(lot(str(number), "a") < 0.1 for number in range(5000)) < 550
+    assert 450 < sum(stable_random(str(number), "a") < 0.1 for number in range(5000)) < 550

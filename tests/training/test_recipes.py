@@ -85,11 +85,11 @@ def test_the_saved_model_gives_the_scores_of_test(recipe):
 
 
 def test_scrambled_offsets_give_the_same_zero_shot_model(recipe, encoder, toy_data, monkeypatch):
-    original, chance = recipe("spans_zero_shot"), random.Random(0)
+    original, rng = recipe("spans_zero_shot"), random.Random(0)
     data = shutil.copytree(toy_data, Path("data").absolute())
     for path in (data / "dosa-tamil").iterdir():
         header, *rows = csv.reader(path.read_text().splitlines(), dialect="excel-tab")
-        rows = [(text, sorted(chance.sample(range(len(text)), 5))) for text, _ in rows]
+        rows = [(text, sorted(rng.sample(range(len(text)), 5))) for text, _ in rows]
         with path.open("w", newline="") as file:
             csv.writer(file, dialect="excel-tab").writerows([header, *rows])
     monkeypatch.setenv("OFFSPAN_DATA", str(data))

@@ -21,16 +21,16 @@ def masked_copies(
 
     The replaced words are a copy's spans. A copy with no replacement stays clean.
     """
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     offensive = next(label for label in task.labels if task.flags(label))
     for comment in clean:
         words = split_words(comment.text)
         for copy in range(copies):
             text, spans, copied_to = "", [], 0
             for word in words:
-                if chance.random() < probability:
+                if rng.random() < probability:
                     text += comment.text[copied_to : word.start]
-                    replacement = chance.choice(lexicon)
+                    replacement = rng.choice(lexicon)
                     spans.append(Span(len(text), len(text) + len(replacement)))
                     text += replacement
                     copied_to = word.end

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from offspan.corpora.sources import corpus_file
@@ -37,11 +36,6 @@ def read_comma(language: Language, split: Literal["train", "val", "test"]) -> li
     if split == "test":
         return _join_by_position(read("test", *TEXT_HEADER), read("gold", *LABEL_HEADER))
     return comma_comments(read("dev" if split == "val" else split, "ID", "Text", "Labels"))
-
-
-def read_comma_file(path: Path) -> list[Comment]:
-    """The rows of a file with `ID`, and `Text`, `Labels` or both. Absent text is empty."""
-    return comma_comments(read_table(path, TEXT_HEADER, LABEL_HEADER))
 
 
 def comma_comments(table: Table) -> list[Comment]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from offspan.corpora.sample import tamil_sample
 from offspan.corpora.splits import Splits, without
 from offspan.corpora.tamil import OFFENSIVE, read_labelled, read_spans
-from offspan.text.fingerprints import lot
+from offspan.text.fingerprints import stable_random
 
 VALIDATION_SLICE_SHARE = 0.1
 
 
-def validation_lot(text: str) -> float:
-    """The span training comments with the lowest lots are the validation slice."""
-    return lot(text, "validation slice")
+def validation_order(text: str) -> float:
+    """The span training comments that come first in this order are the validation slice."""
+    return stable_random(text, "validation slice")
 
 
 def corpus_splits(keep_overlap: bool = False) -> Splits:
@@ -20,7 +20,7 @@ def corpus_splits(keep_overlap: bool = False) -> Splits:
     train, dev = read_labelled("train"), read_labelled("val")
     span_train, span_test = read_spans("train"), read_spans("test")
     validation_slice = [
-        comment for comment in span_train if validation_lot(comment.text) < VALIDATION_SLICE_SHARE
+        comment for comment in span_train if validation_order(comment.text) < VALIDATION_SLICE_SHARE
     ]
     lexicon_source = training_spans = without(span_train, validation_slice + span_test)
     if not keep_overlap:

@@ -10,7 +10,7 @@ from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, Decoder, WordScores
 from offspan.explain.readings import Reading
 from offspan.schema import Result, Span, Task
-from offspan.text.fingerprints import lot
+from offspan.text.fingerprints import stable_random
 from offspan.text.offsets import clip_spans, words_to_learn
 from offspan.text.passages import Passage
 
@@ -84,7 +84,7 @@ def cross_validate(
         return fit_decoder(chosen)
 
     # Folds are drawn by the text, so that the order of a file changes nothing.
-    order = sorted(range(len(own)), key=lambda row: lot(own[row].comment.text, "fold"))
+    order = sorted(range(len(own)), key=lambda row: stable_random(own[row].comment.text, "fold"))
     after: dict[int, Result] = {}
     for fold in range(FOLDS):
         decoder = fit(row for place, row in enumerate(order) if place % FOLDS != fold)

@@ -66,7 +66,8 @@ class LocalScorer(nn.Module):
     """Predicts a comment's label from one word, and from that word with its two neighbours.
 
     Outside its spans an abusive comment reads like a clean one, so these odds rise with the
-    chance of being in a span. The encoder's states would not do: each knows the whole comment.
+    probability of being in a span. The encoder's states are not used, because each of them
+    depends on the whole comment.
     """
 
     def __init__(self) -> None:

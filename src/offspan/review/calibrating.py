@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from offspan.corpora.own.span_reading import read_span_comments, span_task
 from offspan.corpora.scored.sources import Source, open_source
-from offspan.corpora.tamil_splits import validation_lot
+from offspan.corpora.tamil_splits import validation_order
 from offspan.errors import (
     listing,
     naming_missing_libraries,
@@ -94,7 +94,7 @@ def calibrate(
 
 def _limited(comments: Sequence[Comment], limit: int | None, source: str) -> list[Comment]:
     # In this order, a limit on the Tamil span file takes the comments that training left out.
-    kept = sorted(comments, key=lambda comment: validation_lot(comment.text))[:limit]
+    kept = sorted(comments, key=lambda comment: validation_order(comment.text))[:limit]
     marked = sum(any(comment.spans.values()) for comment in kept)
     require(
         len(kept) >= FEWEST_COMMENTS and marked >= FEWEST_MARKED,

@@ -8,7 +8,7 @@ def fingerprint(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def lot(text: str, purpose: str) -> float:
+def stable_random(text: str, purpose: str) -> float:
     """A number in [0, 1) that depends only on the fingerprint and on what it is drawn for."""
     digest = hashlib.sha256(f"{purpose}\n{fingerprint(text)}".encode()).digest()
     return int.from_bytes(digest[:6]) / 2**48

@@ -14,7 +14,7 @@ from offspan.corpora.tamil import OFFENSIVE
 from offspan.errors import OffspanError, excerpt, listing, require
 from offspan.schema import Comment, Task
 from offspan.tables import open_table_file
-from offspan.text.fingerprints import fingerprint, lot
+from offspan.text.fingerprints import fingerprint, stable_random
 
 Parts = dict[str, list[Comment]]
 
@@ -84,7 +84,7 @@ def _divide(comments: Iterable[Comment], given: Parts, files: OwnFiles) -> Parts
     parts: Parts = {split: list(given.get(split, ())) for split in _NAMES}
     drawn = {band: split for band, split in enumerate(_HELD_OUT) if split not in given}
     for comment in comments:
-        band = int(lot(comment.text, f"split {files.seed}") / files.held_out)
+        band = int(stable_random(comment.text, f"split {files.seed}") / files.held_out)
         parts[drawn.get(band, "train")].append(comment)
     return parts
 
