@@ -109,7 +109,7 @@ class RunReport(Callback):
         ):
             self.run.update_metrics({"run/span_step": step})
             self._record_spans(trainer, "val")
-        # The progress bar moves aside for what is printed this way.
+        # A plain `print` appears above the progress bar, and does not break it.
         print(
             f"Epoch {trainer.current_epoch + 1}, step {step}: validation loss "
             f"{scores['val/loss']:.3f}, micro F1 {scores['val/micro_f1']:.3f}, "

@@ -91,7 +91,7 @@ class SpanExtraction(Callback):
         allowed = [part.name for method in by_name.values() for part in method]
         self.methods = Methods(by_name, methods[0], allowed)
         for name in (*methods, *parts):
-            self.methods.choose(name)  # refuses a bad one now, and not after an epoch
+            self.methods.choose(name)  # A wrong method is refused now, and not after an epoch.
         self.report: SpanReport | None = None
         """Of the latest validation or test; `None` if that explained nothing."""
         self.logged_keys: set[str] = set()
@@ -108,7 +108,7 @@ class SpanExtraction(Callback):
                     "Pass --spans.methods '[ig]', or fit with --model.token_head true.",
                 )
             if type(method.decoder) is ExpectedF1Decoder:
-                # It refuses scores that are no probabilities: better now than after the fit.
+                # This decoder needs probabilities. Trying it now avoids a failure after the fit.
                 readings = read(classifier, [Comment("", "a")])
                 explain(classifier, method, readings[0], all_spans=True)
 

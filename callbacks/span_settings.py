@@ -20,7 +20,7 @@ class DecoderSettings(ThresholdDecoder):
         settings: That decoder's arguments, as plain values.
     """
 
-    # Not `class_path` and `init_args`, which the config parser would import and build itself.
+    # If these were named `class_path` and `init_args`, the config parser would build the class.
     name: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -38,7 +38,7 @@ def own_part(setting: str, given: Mapping[str, Any]) -> Part:
         f"{setting} needs a class path under `name`, and may have `settings`.",
     )
     try:
-        # As a model folder will give them back.
+        # Passing through JSON makes the values equal to those that a model folder gives back.
         return Part(str(path), json.loads(json.dumps(arguments)))
     except TypeError as error:
         raise OffspanError(f"{setting}.settings must be plain values: {error}.") from error

@@ -50,6 +50,6 @@ class Submission(Callback):
             self._written = data.write_submission(self.run.root, results)
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        # Any earlier, and the progress bar would take the line to standard error.
+        # While the progress bar is open, it would send this line to standard error.
         if self._written:
             print(self._written)

@@ -21,7 +21,7 @@ from offspan.scoring.baselines import span_words
 from .base import CommentDataModule, Split
 
 Files = Path | list[Path] | None
-Label = str | int | float | bool  # what YAML may make of a label
+Label = str | int | float | bool  # YAML reads a label such as `no` or `1` as a non-string.
 
 _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
 _FEWEST_MARKED_COMMENTS = 40

@@ -49,7 +49,8 @@ class ScoredModule(LightningModule, ABC):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Any:
         scored = self._score(batch)
-        # Not in `on_validation_epoch_end`: callbacks get that hook first, and explain in it.
+        # Thresholds are fitted at the last batch. `on_validation_epoch_end` would be too late,
+        # because the callback that explains comments gets that hook before this module does.
         is_last = self.trainer.validating and batch_idx + 1 == self.trainer.num_val_batches[0]
         if is_last and self.fits_thresholds and self.trainer.state.fn == "fit":
             fitted = self._evaluation.fit_thresholds(self.tasks, self.false_alarm_rate)

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from offspan.explain.protocols import Floats
 
-_KERNEL_WIDTH = 0.25  # of the cosine distance, as in `lime`
-_PAPER_SAMPLES = 5000  # the ridge penalty of 1 is set against this many
+# The `lime` package weighs a copy by its cosine distance, with a kernel of this width.
+_KERNEL_WIDTH = 0.25
+# The ridge penalty is as strong as the package's is with this many samples.
+_PAPER_SAMPLES = 5000
 _FIRST_SAMPLES, _FIRST_SAMPLES_FOR_A_WORD = 64, 4
 
 

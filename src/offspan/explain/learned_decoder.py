@@ -13,7 +13,8 @@ from offspan.text.spelling import BUCKETS, word_ngrams
 from offspan.text.words import Word, ends_a_clause, has_letters
 
 _NEIGHBOURS_WEIGHT = 0.5
-_FEATURE_SCALE = 0.3  # against the n-grams, under one penalty
+# The features share one penalty with the n-grams, and a smaller scale shrinks them more.
+_FEATURE_SCALE = 0.3
 _INVERSE_PENALTY = 1.0
 _DIGITS = 5
 
@@ -71,7 +72,8 @@ class LearnedDecoder(ExpectedF1Decoder):
 
 def fit_decoder(examples: Sequence[MarkedWords]) -> LearnedDecoder:
     """Each passage weighs the same, as in character F1. Some words must be gold, and some not."""
-    from scipy import sparse  # slow to import, and a saved decoder needs neither
+    # These are slow to import, and a saved decoder does not need them.
+    from scipy import sparse
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 

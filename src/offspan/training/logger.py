@@ -47,7 +47,7 @@ def wandb_logger(
     mode = settings.mode or os.environ.get("WANDB_MODE") or "offline"
     if mode == "disabled":
         return None
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # it reports even when offline
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # W&B sends them even when offline.
     stored_id = run.wandb_id.read_text("utf-8").strip() if run.wandb_id.exists() else None
     project, group = _stored_place(run)
     logger = _RunLogger(
