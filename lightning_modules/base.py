@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import get_scheduler
 
-from offspan.backends.ngrams.fitting import fit_labels
+from offspan.backends.ngrams.label_fitting import fit_labels
 from offspan.backends.torch import as_arrays
 from offspan.errors import require
 from offspan.explain.protocols import Predictions

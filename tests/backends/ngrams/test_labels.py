@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan.backends.ngrams import hashing
-from offspan.backends.ngrams.fitting import fit_labels
+from offspan.backends.ngrams.label_fitting import fit_labels
 from offspan.backends.ngrams.labels import LabelModel
 from offspan.backends.ngrams.weights import NgramWeights
 from offspan.schema import Comment, Task

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from offspan.backends.ngrams.backend import NgramBackend, all_arrays, words_to_read
-from offspan.backends.ngrams.fitting import fit_labels, fit_tagger, fit_word_odds
+from offspan.backends.ngrams.label_fitting import fit_labels
 from offspan.backends.ngrams.weights import NgramWeights
+from offspan.backends.ngrams.word_fitting import fit_tagger, fit_word_odds
 from offspan.backends.ngrams.word_scores import SpanTagger, WordRows
 from offspan.schema import Comment, Task
 from offspan.text.cleaning import Cleaning
