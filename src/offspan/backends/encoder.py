@@ -22,6 +22,7 @@ from offspan.explain.integrated_gradients import Attributions
 from offspan.explain.protocols import Floats, LearnsFrom, Predictions, WordScores, abuse_of
 from offspan.explain.token_scores import NO_TOKEN_HEAD, span_probabilities
 from offspan.schema import Task
+from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage, Tokens
 
 EncoderInput = tuple[TokenArrays, WordArrays | None]
@@ -73,6 +74,10 @@ class EncoderBackend(ABC):
     @property
     def room(self) -> int:
         return self.tokenizer.room
+
+    @property
+    def cleaning(self) -> Cleaning:
+        return self.tokenizer.cleaning
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -157,7 +162,7 @@ class EncoderBackend(ABC):
     def _ngram_texts(self, passages: Sequence[Passage]) -> list[str]:
         if isinstance(self.ngrams, TfidfNgrams):
             return self.tokenizer.spell(map(self._tokens, passages))
-        return [self.tokenizer.cleaning.join(passage.shown_words) for passage in passages]
+        return [self.cleaning.join(passage.shown_words) for passage in passages]
 
     def _word_scores(self, task: Task, logits: Floats, abuse: float) -> WordScores:
         if self.learns_from[task.name] == "spans":
