@@ -35,10 +35,12 @@ class Submission(Callback):
         data, classifier = data_of(trainer), classifier_of(trainer)
         comments = data.comments("predict")
         by_row = gather_rows(trainer, self._by_row)
+        # Where the test set has clean comments too, the model's label decides which get spans.
+        all_spans = not any(c.labels.get(t.name) in t.clean for c in comments for t in data.tasks)
 
         def with_spans(comment: Comment) -> Result:
             (reading,) = read(classifier, [comment], token_scores=self.method.uses_token_head)
-            return explain(classifier, self.method, reading, all_spans=True).result
+            return explain(classifier, self.method, reading, all_spans=all_spans).result
 
         if data.predicts_spans:
             results = shared_map(

@@ -6,6 +6,7 @@ from .baseline import BaselineDataModule
 from .comma import CommaDataModule
 from .multilabel import MultiLabelDataModule
 from .own import OwnDataModule
+from .span_corpora import SemEvalDataModule, ViHosDataModule
 from .splits import SplitsDataModule
 
 __all__ = [
@@ -15,5 +16,7 @@ __all__ = [
     "CommentDataModule",
     "MultiLabelDataModule",
     "OwnDataModule",
+    "SemEvalDataModule",
     "SplitsDataModule",
+    "ViHosDataModule",
 ]

@@ -63,4 +63,4 @@ def test_verify_fails_when_there_is_nothing_to_verify(cache):
 @pytest.mark.corpora
 def test_the_real_corpora_match_their_checksums(capsys):
     main(["--verify"])
-    assert "All 21 files match" in capsys.readouterr().out
+    assert "All 29 files match" in capsys.readouterr().out

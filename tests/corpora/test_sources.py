@@ -5,7 +5,7 @@ from threading import Thread
 
 import pytest
 
-from offspan.corpora import comma, sources, tamil
+from offspan.corpora import comma, sources, span_corpora, tamil
 from offspan.corpora.sources import PublishedFile, corpus_file
 from offspan.errors import OffspanError
 
@@ -85,5 +85,7 @@ def test_the_users_folder_is_used_as_it_is(requested, tmp_path, monkeypatch):
 def test_the_readers_files_are_the_published_ones_and_are_pinned():
     files = [file for corpus in sources.CORPORA.values() for file in corpus.files]
     wanted = {*tamil.FILES, *(name for code in comma.CODES for name in comma.files_of(code))}
+    wanted |= {*span_corpora.SEMEVAL_FILES.values(), *span_corpora.VIHOS_FILES.values()}
+    wanted |= {"hatecheck/english.csv", "hatecheck/hindi.csv"}
     assert {file.name for file in files} == wanted
     assert all(re.match(r"https://.*/[0-9a-f]{40}/", file.url) for file in files)

@@ -23,7 +23,7 @@ def resolved(capsys, *arguments):
 
 
 def test_both_papers_grids_are_shipped():
-    assert len(EXPERIMENTS) == 9 + 8 + 2 + 3
+    assert len(EXPERIMENTS) == 9 + 8 + 2 + 3 + 3
 
 
 @pytest.mark.parametrize("config", EXPERIMENTS)

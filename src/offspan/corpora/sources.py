@@ -72,6 +72,24 @@ CORPORA = {
             credit="Labelled by the annotators of Kumar et al. (2021)",
             licence="CC BY-NC-SA 4.0, for non-commercial use only",
         ),
+        Corpus(
+            name="semeval",
+            title="SemEval-2021 Task 5: toxic spans in English posts from Civil Comments",
+            credit="Labelled by the crowd annotators of Pavlopoulos et al. (2021)",
+            licence="CC0",
+        ),
+        Corpus(
+            name="vihos",
+            title="ViHOS: hateful and offensive spans in Vietnamese comments",
+            credit="Labelled by the annotators of Hoang et al. (2023)",
+            licence="MIT",
+        ),
+        Corpus(
+            name="hatecheck",
+            title="HateCheck: functional tests in English and Hindi, for testing only",
+            credit="Written by Röttger et al. (2021, 2022), and checked by their annotators",
+            licence="CC BY 4.0",
+        ),
     )
 }
 

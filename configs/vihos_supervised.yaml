@@ -1,0 +1,23 @@
+# Vietnamese labels and spans from ViHOS: a token head that is trained on gold spans.
+model:
+  class_path: offspan.lightning_modules.SingleLabelModule
+  init_args:
+    pooler: mean
+    token_head: true
+    ngram_weight: 0.5
+    threshold: best_f1
+data:
+  class_path: offspan.datamodules.ViHosDataModule
+  init_args:
+    batch_size: 32
+    balance: true
+    train_on_spans: true
+trainer:
+  max_epochs: 3
+checkpoints:
+  settle: 1.0 # Keep the last checkpoint. Label scores do not show the token head's progress.
+spans:
+  methods: [token]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
+  val_count: null

@@ -1,0 +1,24 @@
+# Vietnamese spans from ViHOS's comment labels alone, with the settings of own_data.
+model:
+  class_path: offspan.lightning_modules.SingleLabelModule
+  init_args:
+    pooler: mean
+    token_head: true
+    ngram_weight: 0.5
+    threshold: best_f1
+data:
+  class_path: offspan.datamodules.ViHosDataModule
+  init_args:
+    batch_size: 32
+    balance: true
+trainer:
+  max_epochs: 3
+checkpoints:
+  settle: 0.7 # Never keep an early checkpoint, since the token head learns slowly.
+spans:
+  methods: [token]
+  ig: {tolerance: 0.1}
+  lime: {samples: 500, tolerance: 0.05}
+  val_count: null
+  phrase:
+    span_words: 2
