@@ -10,11 +10,12 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan import plugins
 from offspan.errors import require
+from offspan.explain.alone import Alone
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder
 from offspan.explain.extraction import explain
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.explain.methods import TOKEN, Methods, Part
+from offspan.explain.methods import ALONE, TOKEN, Methods, Part
 from offspan.explain.occlusion import Occlusion
 from offspan.explain.readings import read
 from offspan.explain.token_scores import TokenScores
@@ -39,8 +40,8 @@ class SpanExtraction(Callback):
     """Explains held-out comments, and logs their span scores beside the trivial baselines.
 
     Args:
-        methods: The explainers to score: token, ig, lime, occlusion, a name in `explainers`, or a
-            class path. The first is the saved model's default.
+        methods: The explainers to score: token, alone, ig, lime, occlusion, a name in
+            `explainers`, or a class path. The first is the saved model's default.
         interval: During a fit, explain at every this many validations, and in the last epoch.
         val_count: Comments to explain in a validation; null for all, 0 for none.
         test_count: Comments to explain in the test; null for all, 0 for none.
@@ -48,8 +49,9 @@ class SpanExtraction(Callback):
         lime: The settings of LIME.
         occlusion: The settings of occlusion.
         explainers: Your own, each under a short name, as `{name: CLASS_PATH, settings: {…}}`.
-        decoder: How word scores become spans. A threshold is not applied to the token head's.
-        phrase: The settings of the token head's decoder.
+        decoder: How word scores become spans. A threshold is not applied to token or alone.
+        phrase: The settings of the decoder of token and alone.
+        alone: The settings of the method alone.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class SpanExtraction(Callback):
         explainers: dict[str, dict[str, Any]] | None = None,
         decoder: DecoderSettings = DecoderSettings(),  # noqa: B008 (frozen)
         phrase: PhraseDecoder = PhraseDecoder(),  # noqa: B008 (frozen)
+        alone: Alone = Alone(),
     ) -> None:
         require(bool(methods), "spans.methods is empty. For no spans, pass --spans.val_count 0.")
         require(interval > 0, f"spans.interval is {interval}. It must be at least 1.")
@@ -77,6 +80,7 @@ class SpanExtraction(Callback):
             "lime": lime,
             "occlusion": occlusion,
             TOKEN: TokenScores(),
+            ALONE: alone,
         }
         parts = {name: Part(name, asdict(explainer)) for name, explainer in ours.items()}
         parts |= {name: Part(name) for name in methods if plugins.is_class_path(name)}
@@ -87,7 +91,7 @@ class SpanExtraction(Callback):
             shared = Part("phrase", asdict(phrase) | shared.settings)
         by_name = {name: (part, shared) for name, part in parts.items()}
         if not decoder.name:
-            by_name[TOKEN] = (parts[TOKEN], Part("phrase", asdict(phrase)))
+            by_name |= {n: (parts[n], Part("phrase", asdict(phrase))) for n in (TOKEN, ALONE)}
         allowed = [part.name for method in by_name.values() for part in method]
         self.methods = Methods(by_name, methods[0], allowed)
         for name in (*methods, *parts):

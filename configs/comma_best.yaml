@@ -5,11 +5,14 @@ model:
     pooler: mean
     token_head: true
     ngram_weight: 0.5
+    part_penalty: 0.8
 data:
   class_path: offspan.datamodules.CommaDataModule
   init_args:
     language: multi
     batch_size: 32
+    fold: true
+    disguised_share: 0.1
     remove_punctuation: false
     train_on_dev: true # Set it to false when you compare settings on the dev set.
 trainer:

@@ -11,10 +11,13 @@ model:
     threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
     token_head: true
     ngram_weight: 0.5
+    part_penalty: 0.8
 data:
   class_path: offspan.datamodules.OwnDataModule
   init_args:
     batch_size: 32
+    fold: true
+    disguised_share: 0.1
     balance: true
     min_epoch_rows: 1000 # A small file is repeated, so that training has enough steps.
     train_on_spans: auto
@@ -30,7 +33,9 @@ spans:
   val_count: 20
   test_count: 200
   phrase:
-    span_words: 2 # Short spans help a moderator. It is not used with gold spans.
-  decoder: # It is used for every method except token.
+    span_words: null # The width follows the evidence. A lower margin gives wider spans.
+    margin: 0.5
+    trim: true
+  decoder: # It is used for every method except token and alone.
     threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true

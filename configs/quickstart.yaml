@@ -8,11 +8,14 @@ model:
     train_embeddings: used
     token_head: true
     ngram_weight: 0.5
+    part_penalty: 0.8
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
     sample: true
     batch_size: 16
+    fold: true
+    disguised_share: 0.1
 trainer:
   max_epochs: 8
 checkpoints:
@@ -25,6 +28,6 @@ spans:
   val_count: 12
   phrase:
     span_words: 1 # Spans in the sample are one or two words long.
-  decoder: # It is used for every method except token.
+  decoder: # It is used for every method except token and alone.
     threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true

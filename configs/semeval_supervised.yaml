@@ -8,6 +8,7 @@ data:
   class_path: offspan.datamodules.SemEvalDataModule
   init_args:
     batch_size: 32
+    fold: true
 trainer:
   max_epochs: 3
 checkpoints:
@@ -17,3 +18,5 @@ spans:
   ig: {tolerance: 0.1}
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
+  phrase:
+    trim: true

@@ -5,11 +5,14 @@ model:
     pooler: mean
     token_head: true
     ngram_weight: 0.7 # With a larger encoder, try 0.5.
+    part_penalty: 0.8
     threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
     batch_size: 32
+    fold: true
+    disguised_share: 0.1
     balance: true
     epoch_rows: 12000
     train_on_spans: true
@@ -22,3 +25,5 @@ spans:
   ig: {tolerance: 0.1}
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
+  phrase:
+    trim: true

@@ -5,11 +5,14 @@ model:
     pooler: mean
     token_head: true
     ngram_weight: 0.7 # With a larger encoder, try 0.5.
+    part_penalty: 0.8
     threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:
     batch_size: 32
+    fold: true
+    disguised_share: 0.1
     balance: true
     epoch_rows: 12000
 trainer:
@@ -22,4 +25,6 @@ spans:
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
-    span_words: 5.5 # The usual span length. Lower it if your annotators mark single words.
+    span_words: null # The width follows the evidence.
+    margin: 0.2 # This corpus has wide spans. Raise it if your annotators mark single words.
+    trim: true

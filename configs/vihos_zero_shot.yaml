@@ -5,11 +5,14 @@ model:
     pooler: mean
     token_head: true
     ngram_weight: 0.5
+    part_penalty: 0.8
     threshold: best_f1
 data:
   class_path: offspan.datamodules.ViHosDataModule
   init_args:
     batch_size: 32
+    fold: true
+    disguised_share: 0.1
     balance: true
 trainer:
   max_epochs: 3
@@ -21,4 +24,5 @@ spans:
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
-    span_words: 2
+    span_words: null
+    trim: true

@@ -3,6 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Literal, cast
@@ -12,7 +13,8 @@ from pytorch_lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from offspan.backends.folder import TrainedBackend
-from offspan.errors import require
+from offspan.corpora.disguised_copies import disguised_copies
+from offspan.errors import require, require_number
 from offspan.explain.protocols import LearnsFrom
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
@@ -37,6 +39,9 @@ class CommentDataModule(LightningDataModule, ABC):
         balance: Draw a task, then one of its classes, then a comment of that class.
         sample: Use the embedded, model-labelled sample in place of the corpus.
         seed: Decides the data's order and augmentation.
+        fold: Undo disguised spellings, and find words by more than the spaces between them. The
+            saved model then reads all text so.
+        disguised_share: Also train on a disguised copy of this share of the labelled comments.
     """
 
     tasks: tuple[Task, ...]
@@ -51,6 +56,8 @@ class CommentDataModule(LightningDataModule, ABC):
         balance: bool = False,
         sample: bool = False,
         seed: int = 0,
+        fold: bool = False,
+        disguised_share: float = 0.0,
     ) -> None:
         super().__init__()
         require(batch_size > 0, f"data.batch_size is {batch_size}. It must be at least 1.")
@@ -58,6 +65,10 @@ class CommentDataModule(LightningDataModule, ABC):
             epoch_rows is None or epoch_rows > 0,
             f"data.epoch_rows is {epoch_rows}. It must be at least 1, or null for every row.",
         )
+        require_number("data.disguised_share", disguised_share, 0, 1)
+        if fold:
+            self.cleaning = replace(self.cleaning, fold=True)
+        self.disguised_share = disguised_share
         self.batch_size = batch_size
         self.evaluation_batch_size = max(batch_size, _MIN_EVALUATION_BATCH)
         self.epoch_rows = epoch_rows
@@ -122,9 +133,16 @@ class CommentDataModule(LightningDataModule, ABC):
             if task in comment.spans
         )
 
-    def labelled_comments(self, most: int) -> list[Comment]:
-        """The labelled training rows, or a random choice of them if there are more than `most`."""
-        rows = [comment for comment in self.comments("train") if comment.labels]
+    def training_rows(self) -> Sequence[Comment]:
+        """The training comments, followed by their disguised copies."""
+        rows = self.comments("train")
+        if not self.disguised_share:
+            return rows
+        return [*rows, *disguised_copies(rows, self.disguised_share, self.seed)]
+
+    def some_training_rows(self, most: int) -> Sequence[Comment]:
+        """The `training_rows`, or a random choice of them if there are more than `most`."""
+        rows = self.training_rows()
         return random.Random(self.seed).sample(rows, most) if len(rows) > most else rows
 
     def training_token_ids(self) -> set[int]:
@@ -171,7 +189,7 @@ class CommentDataModule(LightningDataModule, ABC):
         return cast(TrainedBackend, self._trainer.lightning_module.classifier).learns_from
 
     def _some_comments(self, split: Split) -> Sequence[Comment]:
-        comments = self.comments(split)
+        comments = self.training_rows() if split == "train" else self.comments(split)
         require(bool(comments), f"The {split} set has no comments. Add some to its file.")
         return comments
 

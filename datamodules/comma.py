@@ -47,7 +47,7 @@ class CommaDataModule(CommentDataModule):
         self.train_on_dev = train_on_dev
         self.tasks = tuple(task for task in TASKS if tasks is None or task.name in tasks)
         require(bool(self.tasks), "data.tasks is empty. Name a task, such as '[gender]'.")
-        self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji)
+        self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji, self.cleaning.fold)
 
     def comments(self, split: Split) -> Sequence[Comment]:
         rows = self._rows["test" if split == "predict" else split]

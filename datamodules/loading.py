@@ -7,8 +7,8 @@ import torch
 from pytorch_lightning import Trainer
 from torch.utils.data import Dataset, Sampler
 
-from offspan.models.batches import MISSING, Batch
-from offspan.models.token_head import LearnsFrom, word_batch
+from offspan.models.batches import MISSING, Batch, WordBatch
+from offspan.models.token_head import LearnsFrom
 from offspan.models.tokenizer import WordTokenizer
 from offspan.schema import Comment, Task
 from offspan.text.offsets import clip_spans, words_to_learn
@@ -74,7 +74,7 @@ class CommentBatches(Dataset[Batch]):
         # Made again for each batch: a corpus's words take many times the memory of its tokens.
         whole = self.tokenizer.passages(comment.text for comment in comments)
         passages = [self.tokenizer.windows(passage)[0] for passage in whole]
-        words = word_batch(passages, len(self.tokenizer.prefix))
+        words = WordBatch(*map(torch.from_numpy, self.tokenizer.words(passages)))
         labels = {}
         for task in (task for task in self.tasks if task.name in token_head):
             labels[task.name] = gold = torch.full_like(words.token_counts, MISSING)

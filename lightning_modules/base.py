@@ -15,14 +15,16 @@ from torch.nn import functional
 from transformers import get_scheduler
 
 from offspan.backends.ngrams.label_fitting import fit_labels
+from offspan.backends.ngrams.labels import LabelModel
+from offspan.backends.ngrams.training import fit_backend
 from offspan.backends.torch import as_arrays
-from offspan.errors import require
+from offspan.errors import require, warn
 from offspan.explain.protocols import Predictions
 from offspan.models.batches import MISSING, Batch
 from offspan.models.classifier import Architecture, EncoderClassifier
 from offspan.models.dropout import use_cheap_dropout
 from offspan.models.token_head import LearnsFrom, word_loss
-from offspan.schema import Task
+from offspan.schema import Comment, Task
 from offspan.text.cleaning import Cleaning
 
 from .scored import ByRow, ScoredModule, Threshold, by_row
@@ -55,6 +57,8 @@ class CommentModule(ScoredModule):
         token_learning_rate: The peak rate of the token head, which starts from nothing.
         ngram_weight: The share of a character n-gram regression in the label probabilities.
         span_tasks: The tasks for which training rows have spans. It comes from the data.
+        part_penalty: The n-grams also judge each comment by its most abusive run of words, whose
+            logit is lowered by this much. With null, they read only the whole.
     """
 
     classifier: EncoderClassifier
@@ -79,14 +83,17 @@ class CommentModule(ScoredModule):
         token_learning_rate: float = 5e-3,
         ngram_weight: float = 0.0,
         span_tasks: Sequence[str] = (),
+        part_penalty: float | None = None,
     ) -> None:
-        super().__init__(tasks, threshold, false_alarm_rate)
+        super().__init__(tasks, threshold, false_alarm_rate, part_penalty)
         shares = {"dropout": dropout, "warmup": warmup, "ngram_weight": ngram_weight}
         for name, share in shares.items():
             require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
         rates = {"learning_rate": learning_rate, "token_learning_rate": token_learning_rate}
         for name, rate in (rates | {"weight_decay": weight_decay}).items():
             require(rate >= 0, f"model.{name} is {rate}. It cannot be negative.")
+        if part_penalty is not None and not ngram_weight:
+            warn("Only the n-grams use model.part_penalty, and model.ngram_weight is 0.")
         self.learning_rate = learning_rate
         self.token_learning_rate = token_learning_rate
         self.weight_decay = weight_decay
@@ -135,9 +142,9 @@ class CommentModule(ScoredModule):
             for task in (t for t, source in token_head.learns_from.items() if source == "spans"):
                 token_head.start_from(task, data.marked_share(task))
         if stage == "fit" and self.classifier.ngram_weight:
-            comments = data.labelled_comments(_MOST_COMMENTS_FOR_NGRAMS)
-            cleaning = self.classifier.architecture.cleaning
-            self.classifier.ngrams = fit_labels(self.tasks, comments, cleaning, data.balance)
+            self.classifier.ngrams = self._fit_ngrams(
+                data.some_training_rows(_MOST_COMMENTS_FOR_NGRAMS), data.balance
+            )
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         steps = self.trainer.estimated_stepping_batches
@@ -197,6 +204,18 @@ class CommentModule(ScoredModule):
             "token_head": dict(architecture.token_head),
             "ngrams": architecture.ngram_weight > 0,
         }
+
+    def _fit_ngrams(self, comments: Sequence[Comment], balance: bool) -> LabelModel:
+        """They score words too if a token head does."""
+        cleaning, learns_from = self.classifier.cleaning, self.classifier.learns_from
+        if not learns_from:
+            return fit_labels(
+                self.tasks, comments, cleaning, balance, part_penalty=self.part_penalty
+            )
+        span_tasks = [task for task, source in learns_from.items() if source == "spans"]
+        return fit_backend(
+            self.tasks, comments, cleaning, span_tasks, balance, part_penalty=self.part_penalty
+        ).labels
 
     def _training_losses(self, batch: Batch) -> dict[str, Tensor]:
         if not (self.classifier.token_head and batch.word_labels):

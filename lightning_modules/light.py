@@ -33,6 +33,8 @@ class LightModule(ScoredModule):
         false_alarm_rate: In place of that, the lowest threshold that flags at most this share
             of the clean validation comments.
         span_tasks: The tasks for which training rows have spans. It comes from the data.
+        part_penalty: Also judge each comment by its most abusive run of words, whose logit is
+            lowered by this much. Friendly words then cannot hide abuse. null reads only the whole.
     """
 
     classifier: NgramBackend
@@ -45,8 +47,9 @@ class LightModule(ScoredModule):
         threshold: Threshold = "likeliest",
         false_alarm_rate: float | None = None,
         span_tasks: Sequence[str] = (),
+        part_penalty: float | None = None,
     ) -> None:
-        super().__init__(tasks, threshold, false_alarm_rate)
+        super().__init__(tasks, threshold, false_alarm_rate, part_penalty)
         require_number("model.penalty", penalty, 0.001, 1000)
         self.penalty = penalty
         self.cleaning = cleaning or Cleaning()
@@ -68,10 +71,16 @@ class LightModule(ScoredModule):
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        rows = data.comments("train")
+        rows = data.training_rows()
         comments = [rows[row] for row in batch.rows.tolist()]
         self.classifier = fit_backend(
-            self.tasks, comments, self.cleaning, self.span_tasks, data.balance, self.penalty
+            self.tasks,
+            comments,
+            self.cleaning,
+            self.span_tasks,
+            data.balance,
+            self.penalty,
+            self.part_penalty,
         )
         self.trainer.should_stop = True  # another epoch would find the same solution
 

@@ -8,7 +8,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from offspan.backends.folder import TrainedBackend
-from offspan.errors import require
+from offspan.errors import require, require_number
 from offspan.explain.readings import Probabilities
 from offspan.models.batches import MISSING, Batch
 from offspan.schema import Task
@@ -27,13 +27,20 @@ class ScoredModule(LightningModule, ABC):
     classifier: TrainedBackend
 
     def __init__(
-        self, tasks: Sequence[Task], threshold: Threshold, false_alarm_rate: float | None
+        self,
+        tasks: Sequence[Task],
+        threshold: Threshold,
+        false_alarm_rate: float | None,
+        part_penalty: float | None = None,
     ) -> None:
         super().__init__()
         require(
             0 <= (false_alarm_rate or 0) < 1,
             f"model.false_alarm_rate is {false_alarm_rate}. It is a share, so 1% is 0.01.",
         )
+        if part_penalty is not None:
+            require_number("model.part_penalty", part_penalty, 0, 100)
+        self.part_penalty = part_penalty
         self.tasks = tuple(tasks)
         self.fits_thresholds = threshold == "best_f1" or false_alarm_rate is not None
         self.false_alarm_rate = false_alarm_rate

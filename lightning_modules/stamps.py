@@ -34,6 +34,8 @@ def check_stamp(
     """Raise unless the checkpoint's weights mean the same in this module."""
     require("offspan" in checkpoint, "The checkpoint was not written by offspan. Check its path.")
     saved = _ADDED_IN_VERSION_2 | checkpoint["offspan"]
+    if "cleaning" in saved:
+        saved["cleaning"] = {"fold": False} | saved["cleaning"]  # It came with version 3.
     require(
         saved["format_version"] <= FORMAT_VERSION,
         f"The checkpoint has format version {saved['format_version']}, and this offspan reads "

@@ -24,11 +24,13 @@ from offspan.errors import (
     as_names,
     as_path,
     first_line,
+    listing,
     naming_missing_libraries,
     reporting_file_errors,
     require,
     require_one_of,
 )
+from offspan.explain.alone import Alone
 from offspan.explain.extraction import explain_together
 from offspan.explain.fast_paths import comment_probabilities, results_of, short_results
 from offspan.explain.methods import Methods, default_methods
@@ -67,6 +69,7 @@ class Predictor:
         self.precision = precision
         # One for each process, since a fork may copy a lock that another thread holds.
         self._locks: dict[int, Lock] = {}
+        self._alone: dict[Alone, Alone] = {}  # These remember their answers from call to call.
         with self.turn():
             pass  # A backend refuses a precision that it lacks.
 
@@ -100,22 +103,33 @@ class Predictor:
         recall_weight: float | None = None,
         fast: bool = False,
         errors: Errors = "raise",
+        task: str | Collection[str] | None = None,
     ) -> list[Result]:
         """The same as `label`, with spans.
 
         Args:
-            method: `ig`, `lime`, `occlusion`, `token`, or your own explainer or its class path.
-                The default is the model's own.
+            method: `token`, `alone`, `ig`, `lime`, `occlusion`, or your own explainer or its
+                class path. The default is the model's own.
             all_spans: Give spans also for a task that is predicted clean.
             words: Also give every word's scores.
             decoder: In place of the method's: `threshold`, `phrase`, `expected_f1`, or your own
                 decoder or its class path.
             recall_weight: Below 1 for tighter spans, and above 1 for wider ones.
             fast: Use the fast setting of `ig` or `lime`, where the model stores the paper's.
+            task: Find spans only for this task, or for these. The labels still cover all tasks.
         """
         return list(
             self.iter_explain(
-                texts, method, all_spans, words, threshold, decoder, recall_weight, fast, errors
+                texts,
+                method,
+                all_spans,
+                words,
+                threshold,
+                decoder,
+                recall_weight,
+                fast,
+                errors,
+                task,
             )
         )
 
@@ -141,23 +155,22 @@ class Predictor:
         recall_weight: float | None = None,
         fast: bool = False,
         errors: Errors = "raise",
+        task: str | Collection[str] | None = None,
     ) -> Iterator[Result]:
         """`explain`, yielding results as they are ready."""
         chosen, tasks = self.methods.choose(method, decoder), _with_threshold(self.tasks, threshold)
-        require(
-            any(task.clean for task in tasks),
-            "No label of this model is known to be clean, so there is nothing to explain. For a "
-            "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
-        )
+        wanted = _tasks_to_explain(tasks, task)
         chosen.check(self.classifier)
+        if isinstance(alone := chosen.explainer, Alone):
+            chosen = replace(chosen, explainer=self._alone.setdefault(alone, replace(alone)))
         if recall_weight is not None:
-            chosen = chosen.with_recall_weight(recall_weight, (t for t in tasks if t.clean))
+            chosen = chosen.with_recall_weight(recall_weight, wanted)
         if fast:
             chosen = chosen.faster()
         most = COMMENTS_AT_ONCE if chosen.batches_comments else 1
 
         def work(reading: Reading) -> int:
-            flagged = any(reading.worst(task).is_flagged(task) for task in tasks)
+            flagged = any(reading.worst(each).is_flagged(each) for each in wanted)
             return len(reading.windows) if flagged or all_spans or words else 0
 
         def explained(comments: list[Comment]) -> Iterator[Result]:
@@ -166,7 +179,12 @@ class Predictor:
             for group in chunks_of(readings, most, work, _EXPLAINED_AT_ONCE):
                 with self.turn():
                     found = explain_together(
-                        self.classifier, chosen, group, all_spans=all_spans, words=words
+                        self.classifier,
+                        chosen,
+                        group,
+                        all_spans=all_spans,
+                        words=words,
+                        tasks=wanted,
                     )
                 yield from (each.result for each in found)
 
@@ -174,7 +192,7 @@ class Predictor:
             if words:
                 return explained(list(map(Comment, ids, texts)))
             with self.turn():
-                ready = short_results(self.classifier, chosen, ids, texts, tasks, all_spans)
+                ready = short_results(self.classifier, chosen, ids, texts, tasks, wanted, all_spans)
             others = explained([Comment(ids[i], texts[i]) for i, r in enumerate(ready) if not r])
             return (result or next(others) for result in ready)
 
@@ -206,7 +224,11 @@ class Predictor:
     def __getstate__(self) -> dict[str, Any]:
         # As bytes, or `multiprocessing` would move each tensor into scarce shared memory.
         with self.turn():
-            return vars(self) | {"classifier": pickle.dumps(self.classifier), "_locks": {}}
+            return vars(self) | {
+                "classifier": pickle.dumps(self.classifier),
+                "_locks": {},
+                "_alone": {},
+            }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, classifier=pickle.loads(state["classifier"]))
@@ -250,6 +272,21 @@ def load(
         f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
     )
     return Predictor(classifier, methods, threshold, precision)
+
+
+def _tasks_to_explain(tasks: Sequence[Task], named: str | Collection[str] | None) -> list[Task]:
+    possible = {task.name: task for task in tasks if task.clean}
+    require(
+        bool(possible),
+        "No label of this model is known to be clean, so there is nothing to explain. For a "
+        "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
+    )
+    names = possible if named is None else as_names("task", named)
+    require(
+        bool(names) and possible.keys() >= set(names),
+        f"The task to explain must be one of {listing(possible)}.",
+    )
+    return [task for name, task in possible.items() if name in names]
 
 
 def _with_threshold(tasks: tuple[Task, ...], threshold: float | None) -> tuple[Task, ...]:

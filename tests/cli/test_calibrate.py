@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 from offspan import Comment, calibrate, load
 from offspan.errors import OffspanError
+from offspan.explain.methods import Part
 from offspan.schema import Span
 from tests.support.commands import contents, offspan, refusal
 from tests.support.tables import read_csv
@@ -86,7 +88,7 @@ def test_too_little_is_refused_with_how_much_is_needed(capsys, model, count, cle
     write_span_file(SPANS, count, clean_share)
     message = refusal(capsys, "calibrate", model, SPANS, "--output=new")
     assert said in message
-    assert "at least 50, 25 of them" in message
+    assert "at least 24, 12 of them" in message
     assert not Path("new").exists()
 
 
@@ -126,3 +128,14 @@ def test_comments_in_memory_give_what_the_command_gives(capsys, model):
     assert report["mark_nothing"]["char_f1"] == 0
     with pytest.raises(OffspanError, match="text_colum"):
         calibrate(original, comments, text_colum="text")
+
+
+def test_two_dozen_comments_are_enough_to_find_a_width(capsys, light):
+    write_span_file(SPANS, 24)
+    wide = load(light("spans_zero_shot") / "model")
+    decoder = Part("phrase", {"span_words": 8})
+    wide.methods = replace(wide.methods, by_name={"token": (Part("token"), decoder)})
+    wide.save("wide")
+    report, _ = calibrated(capsys, "wide")
+    assert report["before"]["char_f1"] < 0.5 < 0.9 < report["after"]["char_f1"]
+    assert [span.text for span in load("new").explain(TEXT)[0].spans] == ["zork"]

@@ -90,3 +90,26 @@ def test_phrases_prefer_no_place_and_shrink_with_the_recall_weight(scores, kind)
 def test_a_senseless_setting_is_refused(settings):
     with pytest.raises(OffspanError, match=next(iter(settings))):
         PhraseDecoder(**settings)
+
+
+def test_without_span_words_the_width_follows_the_evidence():
+    decoder, text = PhraseDecoder(span_words=None), "aa bb cc dd ee ff"
+    assert marked(decoder, text, [0, 0, 6, 0, 0, 0], "log_odds") == ["cc"]
+    assert marked(decoder, text, [-2, 2, 2.5, 2, -2, -2], "log_odds") == ["bb cc dd"]
+    assert marked(decoder, text, [0.6, 0.5, 0.7, 0.6, 0.5, 0.6], "log_odds") == [text]
+    assert marked(decoder, "aa bb", [-1e6, 1e6], "log_odds") == ["bb"]
+
+
+def test_a_lower_margin_gives_wider_spans():
+    text, odds = "aa bb cc dd ee ff", [-1, 0.2, 2.5, 0.8, 0, -1]
+    decoders = [PhraseDecoder(span_words=None, margin=margin) for margin in (2, 0, -2)]
+    narrow, usual, wide = (len("".join(marked(each, text, odds, "log_odds"))) for each in decoders)
+    assert narrow < usual < wide
+
+
+@pytest.mark.parametrize(
+    ("text", "span"), [('"aa, bb!!', "aa, bb"), ("f***.", "f***"), ("?!", "?!"), ("aa😂", "aa😂")]
+)
+def test_trimming_takes_punctuation_off_the_ends_of_a_span(text, span):
+    ones = [1.0] * len(text.split())
+    assert marked(ExpectedF1Decoder(trim=True), text, ones, "probability") == [span]

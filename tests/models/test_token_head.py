@@ -3,9 +3,9 @@ import math
 import pytest
 import torch
 
-from offspan.models.batches import MISSING
+from offspan.models.batches import MISSING, WordBatch
 from offspan.models.classifier import Architecture, EncoderClassifier
-from offspan.models.token_head import _word_means, word_batch, word_loss
+from offspan.models.token_head import _word_means, word_loss
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
@@ -45,7 +45,9 @@ def test_each_word_gets_the_states_of_its_own_tokens(classifier):
     tokenizer = classifier.tokenizer
     passages = list(tokenizer.passages(TEXTS))
     ids = tokenizer.batch([passage.ids for passage in passages]).ids
-    means = _word_means(ids[..., None].float(), word_batch(passages, len(tokenizer.prefix)))
+    means = _word_means(
+        ids[..., None].float(), WordBatch(*map(torch.from_numpy, tokenizer.words(passages)))
+    )
     for passage, row in zip(passages, means[..., 0].tolist(), strict=True):
         expected = [sum(tokens) / len(tokens) for tokens in passage.tokens]
         assert row[: len(passage)] == pytest.approx(expected)

@@ -1,6 +1,6 @@
 """The arrays that an encoder takes, and which rows go into one batch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,10 +62,16 @@ def like_length_batches(longest_first: Sequence[int], limits: BatchLimits) -> It
         start = end
 
 
-def word_arrays(passages: Sequence[Passage], first_token: int) -> WordArrays:
-    """The words of passages whose tokens start at `first_token` in their rows."""
+def word_arrays(
+    passages: Sequence[Passage], first_token: int, spell: Callable[[str], str]
+) -> WordArrays:
+    """The words of passages whose tokens start at `first_token` in their rows.
+
+    Args:
+        spell: Gives the spelling that the token head reads for each word.
+    """
     width = max(1, *map(len, passages))
-    ngrams = [[word_ngrams(word.text) for word in passage.words] for passage in passages]
+    ngrams = [[word_ngrams(spell(word.text)) for word in passage.words] for passage in passages]
 
     def padded(rows: Sequence[Sequence[int]]) -> Integers:
         return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.int64)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -12,15 +13,18 @@ from offspan.backends.batches import (
     TokenArrays,
     WordArrays,
     like_length_batches,
-    word_arrays,
 )
-from offspan.backends.linear import Ngrams, attribute_words
+from offspan.backends.blending import blended_attributions, blends
+from offspan.backends.linear import Ngrams
+from offspan.backends.ngrams.labels import LabelModel
+from offspan.backends.ngrams.parts import PartsModel
+from offspan.backends.ngrams.word_scores import WordRows
 from offspan.backends.tfidf_ngrams import TfidfNgrams
 from offspan.backends.tokenizer import BaseTokenizer
 from offspan.errors import require
 from offspan.explain.integrated_gradients import Attributions
 from offspan.explain.protocols import Floats, LearnsFrom, Predictions, WordScores, abuse_of
-from offspan.explain.token_scores import NO_TOKEN_HEAD, span_probabilities
+from offspan.explain.token_scores import NO_TOKEN_HEAD, SPAN_CERTAINTY, span_probabilities
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage, Tokens
@@ -66,6 +70,7 @@ class EncoderBackend(ABC):
     learns_from: Mapping[str, LearnsFrom] = {}
     ngrams: Ngrams | None = None
     ngram_weight = 0.0
+    span_certainty = SPAN_CERTAINTY
 
     @abstractmethod
     def run(self, batches: Iterable[EncoderInput]) -> Iterable[EncoderOutput]:
@@ -78,6 +83,10 @@ class EncoderBackend(ABC):
     @property
     def cleaning(self) -> Cleaning:
         return self.tokenizer.cleaning
+
+    @property
+    def finds_parts(self) -> bool:
+        return isinstance(self.ngrams, PartsModel)
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -97,9 +106,10 @@ class EncoderBackend(ABC):
         places = [place[key] for key in keys]
 
         def batch(indices: list[int]) -> EncoderInput:
-            tokens, start = self.tokenizer.pad([rows[i] for i in indices]), self.tokenizer.prefix
-            words = word_arrays([passages[i] for i in indices], len(start)) if word_scores else None
-            return tokens, words
+            tokens = self.tokenizer.pad([rows[i] for i in indices])
+            return tokens, self.tokenizer.words(
+                [passages[i] for i in indices]
+            ) if word_scores else None
 
         parts = self.batches_of([rows[index] for index in order])
         outputs = list(self.run(batch(order[part]) for part in parts))
@@ -114,12 +124,13 @@ class EncoderBackend(ABC):
         whole = self.add_ngrams(own, passages)
         scores = {}
         for task in (task for task in self.tasks if task.name in outputs[0].word_logits):
-            logits = [row for each in outputs for row in each.word_logits[task.name]]
-            abuse = abuse_of(task, whole.probabilities[task.name]).tolist()
-            scores[task.name] = [
-                self._word_scores(task, logits[position][: len(passage)], probability)
-                for passage, position, probability in zip(passages, places, abuse, strict=True)
+            rows_of_head = [row for each in outputs for row in each.word_logits[task.name]]
+            logits = [
+                rows_of_head[i][: len(each)] for each, i in zip(passages, places, strict=True)
             ]
+            abuse = abuse_of(task, whole.probabilities[task.name]).tolist()
+            logits = self._add_ngram_scorers(logits, passages, task)
+            scores[task.name] = list(map(partial(self._word_scores, task), logits, abuse))
         return Predictions(whole.probabilities, whole.thirds, scores)
 
     def batches_of(self, longest_first: Sequence[Tokens]) -> Iterator[slice]:
@@ -133,27 +144,31 @@ class EncoderBackend(ABC):
             return own
         texts = self._ngram_texts(passages)
         place = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-        logits = self.ngrams.logits(list(place))[[place[text] for text in texts]]
-        theirs, weight = self.ngrams.probabilities(logits), self.ngram_weight
-        # The n-grams know no positions, so each third gets their probability of abuse.
-        abuse = {task.name: abuse_of(task, theirs[task.name])[:, None] for task in self.tasks}
-        return Predictions(
-            {t: (1 - weight) * p + weight * theirs[t] for t, p in own.probabilities.items()},
-            {t: (1 - weight) * p + weight * abuse[t] for t, p in own.thirds.items()},
-        )
+        rows = [place[text] for text in texts]
+        probabilities, thirds = {}, {}
+        for task, scale, added in blends(self.ngrams, self.ngram_weight, self.tasks, list(place)):
+            probabilities[task.name] = scale[rows] * own.probabilities[task.name] + added[rows]
+            if task.name in own.thirds:
+                # The n-grams know no positions, so each third gets their probability of abuse.
+                abuse = abuse_of(task, added[rows])[:, None]
+                thirds[task.name] = scale[rows] * own.thirds[task.name] + abuse
+        return Predictions(probabilities, thirds)
 
     def add_ngram_attributions(
         self, own: Attributions, passage: Passage, task: Task
     ) -> Attributions:
-        """The encoder's attributions, averaged with the n-grams' as their probabilities are."""
+        """The encoder's attributions, combined with the n-grams' as their probabilities are."""
         if self.ngrams is None:
             return own
         words = self._ngram_texts([passage.part(slice(i, i + 1)) for i in range(len(passage))])
-        by_word, change = attribute_words(self.ngrams, words, task)
-        sizes, weight = [len(tokens) for tokens in passage.tokens], self.ngram_weight
+
+        def abuse() -> float:
+            return float(abuse_of(task, self.predict([passage]).probabilities[task.name])[0])
+
+        by_word, change = blended_attributions(self.ngrams, self.ngram_weight, task, words, abuse)
+        sizes, share = [len(tokens) for tokens in passage.tokens], 1 - self.ngram_weight
         return Attributions(
-            (1 - weight) * own.by_token + weight * np.repeat(by_word / sizes, sizes),
-            (1 - weight) * own.change + weight * change,
+            share * own.by_token + np.repeat(by_word / sizes, sizes), share * own.change + change
         )
 
     def _tokens(self, passage: Passage) -> Tokens:
@@ -162,9 +177,23 @@ class EncoderBackend(ABC):
     def _ngram_texts(self, passages: Sequence[Passage]) -> list[str]:
         if isinstance(self.ngrams, TfidfNgrams):
             return self.tokenizer.spell(map(self._tokens, passages))
-        return [self.cleaning.join(passage.shown_words) for passage in passages]
+        read = cache(self.cleaning.words)  # LIME passes thousands of copies with the same words.
+        return [" ".join(each.shown(read(each.words))) for each in passages]
+
+    def _add_ngram_scorers(
+        self, logits: list[Floats], passages: Sequence[Passage], task: Task
+    ) -> list[Floats]:
+        """Each passage's (words, scorers) logits, of which the n-grams give one half."""
+        if not (isinstance(self.ngrams, LabelModel) and task.name in self.ngrams.words.odds):
+            return logits
+        rows = WordRows.of(passages, self.cleaning)
+        theirs = self.ngrams.words.logits(rows, task.name)[:, None]
+        return [
+            np.hstack([own, np.broadcast_to(theirs[words], own.shape)])
+            for own, words in zip(logits, rows.slices, strict=True)
+        ]
 
     def _word_scores(self, task: Task, logits: Floats, abuse: float) -> WordScores:
         if self.learns_from[task.name] == "spans":
-            return span_probabilities(logits, abuse)
+            return span_probabilities(logits, abuse, self.span_certainty)
         return WordScores(tuple(logits.mean(axis=1).tolist()), "log_odds")

@@ -30,7 +30,7 @@ _LOADERS = {
 }
 _ADDED_IN_VERSION: dict[int, dict[str, Any]] = {
     2: {"token_head": {}, "ngram_weight": 0.0},
-    3: {"backend": "torch"},
+    3: {"backend": "torch", "span_certainty": 1.0},
 }
 _SIGNS_OF_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError)
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from offspan.backends.ngrams.labels import LabelModel
+from offspan.backends.ngrams.parts import label_model
 from offspan.backends.tfidf_ngrams import TfidfNgrams
 from offspan.explain.protocols import Floats, abuse_of
 from offspan.schema import Task
@@ -38,7 +38,7 @@ class Ngrams(Protocol):
 
 def ngrams_from(tasks: Sequence[Task], arrays: Mapping[str, NDArray[Any]]) -> Ngrams:
     """The model that saved these arrays."""
-    return TfidfNgrams(tasks, arrays) if "idf" in arrays else LabelModel(tasks, arrays)
+    return TfidfNgrams(tasks, arrays) if "idf" in arrays else label_model(tasks, arrays)
 
 
 def attribute_words(ngrams: Ngrams, words: Sequence[str], task: Task) -> tuple[Floats, float]:

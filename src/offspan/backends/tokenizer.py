@@ -7,11 +7,11 @@ from itertools import chain, islice
 
 import numpy as np
 
-from offspan.backends.batches import TokenArrays
+from offspan.backends.batches import TokenArrays, WordArrays, word_arrays
 from offspan.errors import require
 from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage, Tokens
-from offspan.text.words import Word, halves, split_words
+from offspan.text.words import Word, halves
 
 _TEXTS_AT_ONCE = 512
 _CACHED_CHARACTERS = 1_500_000
@@ -66,7 +66,7 @@ class BaseTokenizer(ABC):
     def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
         """Each text's words and tokens, however long it is."""
         remaining = iter(texts)
-        while chunk := [split_words(text) for text in islice(remaining, _TEXTS_AT_ONCE)]:
+        while chunk := list(map(self.cleaning.split, islice(remaining, _TEXTS_AT_ONCE))):
             tokens = self._look_up({word.text for words in chunk for word in words})
             for words in chunk:
                 pieces = [piece for word in words for piece in self._fit(word, tokens[word.text])]
@@ -91,6 +91,10 @@ class BaseTokenizer(ABC):
         ids = np.array([row + (self.pad_id,) * (width - len(row)) for row in whole], np.int64)
         lengths = np.array([max(1, len(row)) for row in whole])
         return TokenArrays(ids, (np.arange(width) < lengths[:, None]).astype(np.int64))
+
+    def words(self, passages: Sequence[Passage]) -> WordArrays:
+        """What a token head reads of these passages."""
+        return word_arrays(passages, len(self.prefix), self.cleaning if self.cleaning.fold else str)
 
     def _fit(self, word: Word, tokens: Tokens) -> list[tuple[Word, Tokens]]:
         """A word with its tokens. One that overfills a window, as Thai may, comes in pieces."""

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from offspan.backends.batches import CPU_LIMITS, GPU_LIMITS, BatchLimits
+from offspan.backends.blending import blends
 from offspan.backends.encoder import EncoderBackend, EncoderInput, EncoderOutput
 from offspan.errors import OffspanError, first_line
 from offspan.explain.integrated_gradients import Attributions, IntegratedGradients
@@ -60,12 +61,13 @@ class TorchBackend(nn.Module, EncoderBackend):
 
     def probabilities(self, batch: TokenBatch) -> ByTask:
         """Each task's (rows, labels) probabilities, for an outside explainer that edits tokens."""
-        own, weight = self.outputs(batch)[0], self.ngram_weight
-        if self.ngrams is None:
-            return own
-        logits = self.ngrams.logits(self.tokenizer.spell(batch.ids.tolist()))
-        theirs = self.ngrams.probabilities(logits)
-        return {t: (1 - weight) * p + weight * p.new_tensor(theirs[t]) for t, p in own.items()}
+        own = self.outputs(batch)[0]
+        if self.ngrams is not None:
+            texts = self.tokenizer.spell(batch.ids.tolist())
+            for task, scale, added in blends(self.ngrams, self.ngram_weight, self.tasks, texts):
+                rows = own[task.name]
+                own[task.name] = rows.new_tensor(scale) * rows + rows.new_tensor(added)
+        return own
 
     @contextmanager
     def running(self, precision: Precision = "float32") -> Iterator[None]:

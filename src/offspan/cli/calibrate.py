@@ -1,4 +1,4 @@
-"""`offspan calibrate`: fit a model's decoder to a few hundred comments with spans."""
+"""`offspan calibrate`: fit a model's decoder to comments with gold spans."""
 
 import argparse
 import json

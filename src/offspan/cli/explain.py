@@ -1,10 +1,17 @@
 """`offspan explain`: label comments, and find the words behind each label."""
 
 import argparse
+import math
+import time
+from collections.abc import Callable
 from functools import partial
 
 from offspan.cli.predicting import load_model, prediction_parser, result_writer, rows_of, running
+from offspan.errors import warn
 from offspan.review.labelling import label_rows
+
+_SLOW_METHODS = ("ig", "lime", "occlusion")
+_SECONDS_BEFORE_ADVICE = 20
 
 
 def main(arguments: list[str]) -> None:
@@ -21,17 +28,42 @@ def main(arguments: list[str]) -> None:
         decoder=options.decoder,
         recall_weight=options.recall_weight,
         fast=options.fast,
+        task=options.task,
     )
     method = options.method or model.methods.default
     with running(options, writer) as on_progress:
+        if options.method is None and method in _SLOW_METHODS:
+            on_progress = _naming_a_faster_method(on_progress, method)
         label_rows(rows, explain, model.tasks, writer, method, on_progress)
+
+
+def _naming_a_faster_method(
+    on_progress: Callable[[int], None], method: str
+) -> Callable[[int], None]:
+    """The same function, which also gives advice once the run has taken a while."""
+    due = time.process_time() + _SECONDS_BEFORE_ADVICE  # Waiting for input does not count.
+
+    def advising(rows: int) -> None:
+        nonlocal due
+        on_progress(rows)
+        if time.process_time() > due:
+            due = math.inf
+            warn(
+                f"The method {method} is slow. `--method alone` is far faster, but ignores context."
+            )
+
+    return advising
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = prediction_parser("explain", "Give each comment's labels, and the spans behind them.")
     spans = parser.add_argument_group("spans")
     spans.add_argument(
-        "--method", help="token, ig, lime, occlusion or a class path; by default, the model's own"
+        "--method",
+        help="token, alone, ig, lime, occlusion or a class path; by default, the model's own",
+    )
+    spans.add_argument(
+        "--task", action="append", help="find spans only for this task; may be repeated"
     )
     spans.add_argument(
         "--decoder",

@@ -1,20 +1,31 @@
 """Fitting a decoder to gold spans, and finding by cross-validation what it gains."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from offspan.errors import require
+from offspan.explain.decoders import PhraseDecoder
 from offspan.explain.extraction import explain, score_words
-from offspan.explain.learned_decoder import LearnedDecoder, MarkedWords, fit_decoder
-from offspan.explain.methods import Method
+from offspan.explain.learned_decoder import MarkedWords, fit_decoder
+from offspan.explain.methods import Method, Part
 from offspan.explain.protocols import Backend, Decoder, WordScores
 from offspan.explain.readings import Reading
 from offspan.schema import Result, Span, Task
+from offspan.scoring.spans import char_f1
 from offspan.text.fingerprints import stable_random
 from offspan.text.offsets import clip_spans, words_to_learn
 from offspan.text.passages import Passage
 
 FOLDS = 5
+# Of those that score the same, the first is taken, so they begin at the default margin.
+_WIDTHS = [
+    PhraseDecoder(span_words=None, margin=quarters / 4, trim=trim)
+    for quarters in sorted(range(-4, 11), key=lambda quarters: abs(quarters - 2))
+    for trim in (False, True)
+]
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class Calibration:
         after: By a decoder that was fitted on the other folds.
     """
 
-    decoder: LearnedDecoder
+    decoder: Part
     before: list[Result]
     after: list[Result]
 
@@ -48,6 +59,9 @@ def cross_validate(
 ) -> Calibration:
     """Fit a decoder for the method's scores to the comments' gold spans of one task.
 
+    It is the phrase decoder at its best width, which a few dozen comments can settle, or the
+    learned decoder if that scores higher.
+
     Args:
         all_spans: Judge spans also where the model takes the comment for clean.
     """
@@ -68,26 +82,41 @@ def cross_validate(
             [MarkedWords(p.words, known[p], words_to_learn(p.words, gold)) for p in passages]
         )
 
-    def result(decoder: Decoder, reading: Reading) -> Result:
+    def result(decoder: Decoder, reading: Reading, words: bool = True) -> Result:
         remembered = Method(_KnownScores(known), decoder)
         marked = bool(gold_of(reading))
-        wanted = all_spans and marked
-        return explain(classifier, remembered, reading, all_spans=wanted, words=marked).result
+        wanted, words = all_spans and marked, words and marked
+        return explain(classifier, remembered, reading, all_spans=wanted, words=words).result
 
-    def fit(rows: Iterable[int]) -> LearnedDecoder:
+    def f1(found: Result, reading: Reading) -> float:
+        return char_f1(found.spans_of(task.name), gold_of(reading))
+
+    by_width = np.array([[f1(result(d, each, False), each) for each in own] for d in _WIDTHS])
+
+    def fit_width(rows: list[int]) -> PhraseDecoder:
+        return _WIDTHS[int(by_width[:, rows].sum(axis=1).argmax())]
+
+    def fit_learned(rows: list[int]) -> Decoder:
         chosen = [example for row in rows for example in examples[row]]
         require(
             len({mark for example in chosen for mark in example.gold}) == 2,
             "A decoder learns from words inside spans and outside them, but nearly all of these "
             "are on one side. Add comments in which some whole words are marked, and some not.",
         )
-        return fit_decoder(chosen)
+        return replace(fit_decoder(chosen), trim=fit_width(rows).trim)
 
     # Folds are drawn by the text, so that the order of a file changes nothing.
     order = sorted(range(len(own)), key=lambda row: stable_random(own[row].comment.text, "fold"))
-    after: dict[int, Result] = {}
-    for fold in range(FOLDS):
-        decoder = fit(row for place, row in enumerate(order) if place % FOLDS != fold)
-        after |= {row: result(decoder, own[row]) for row in order[fold::FOLDS]}
+
+    def held_out_results(fit: Callable[[list[int]], Decoder]) -> list[Result]:
+        found: dict[int, Result] = {}
+        for fold in range(FOLDS):
+            decoder = fit([row for place, row in enumerate(order) if place % FOLDS != fold])
+            found |= {row: result(decoder, own[row]) for row in order[fold::FOLDS]}
+        return [found[row] for row in range(len(own))]
+
+    fits: dict[str, Callable[[list[int]], Any]] = {"learned": fit_learned, "phrase": fit_width}
+    after = {name: held_out_results(fit) for name, fit in fits.items()}
+    best = max(after, key=lambda name: sum(map(f1, after[name], own)))
     before = [result(method.decoder_for(task), reading) for reading in own]
-    return Calibration(fit(order), before, [after[row] for row in range(len(own))])
+    return Calibration(Part(best, asdict(fits[best](order))), before, after[best])

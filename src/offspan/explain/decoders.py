@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, count, pairwise
 from operator import mul
 
@@ -11,7 +11,7 @@ import numpy as np
 from offspan.errors import require, require_number
 from offspan.explain.protocols import Decoder, Floats, WordScores
 from offspan.schema import Span
-from offspan.text.words import Word, ends_a_clause, has_letters
+from offspan.text.words import Word, ends_a_clause, has_letters, without_punctuation
 
 # How much of a word's evidence reaches the next word, and the next across punctuation.
 _CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
@@ -52,9 +52,11 @@ class ExpectedF1Decoder:
     Args:
         recall_weight: The β of the F-score: how many times as much recall counts as precision.
             Below 1, spans get tighter.
+        trim: Leave the punctuation at both ends out of a span.
     """
 
     recall_weight: float = 1.0
+    trim: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         require_number(
@@ -62,7 +64,7 @@ class ExpectedF1Decoder:
         )
 
     def decode(self, words: Sequence[Word], scores: WordScores) -> list[Span]:
-        return _spans(words, self.choose(words, scores)) if words else []
+        return _spans(words, self.choose(words, scores), self.trim) if words else []
 
     def choose(self, words: Sequence[Word], scores: WordScores) -> list[bool]:
         """Whether to keep each word."""
@@ -102,37 +104,42 @@ class ExpectedF1Decoder:
 class PhraseDecoder(ExpectedF1Decoder):
     """Grows key words into phrases. It needs no span labels, and prefers no place in a comment.
 
-    Scores are smoothed within clauses, the expected length of a span is divided among the words,
-    and small gaps inside a clause are closed. Probabilities of lying in a span need none of this,
-    and are used as they are.
+    Scores are smoothed within clauses, and become probabilities of lying in a span. Scores that
+    already are such probabilities are used as they are.
 
     Args:
-        span_words: About how many words of an abusive comment are to be marked.
+        span_words: About how many words of an abusive comment are to be marked. With null, the
+            width follows the evidence: one word if it stands out, and a phrase if none does.
+        margin: Where the width follows the evidence, how far a word's log-odds must exceed half
+            of the comment's highest. A lower margin gives wider spans.
     """
 
-    span_words: float = 5.0
+    span_words: float | None = 5.0
+    margin: float = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_number("span_words", self.span_words)
-        require(self.span_words > 0, f"span_words is {self.span_words}. It must be above 0.")
+        require_number("margin", self.margin, -100, 100)
+        if self.span_words is not None:
+            require_number("span_words", self.span_words)
+            require(self.span_words > 0, f"span_words is {self.span_words}. It must be above 0.")
 
     def choose(self, words: Sequence[Word], scores: WordScores) -> list[bool]:
         kept = super().choose(words, scores)
-        widest = min(_WIDEST_GAP, self.span_words * min(self.recall_weight, 1) // 2)
-        if always_marks(self, scores):
-            for left, right in pairwise(list(compress(count(), kept))):
-                if 1 < right - left <= 1 + widest and not any(
-                    map(ends_a_clause, words[left:right])
-                ):
-                    kept[left:right] = [True] * (right - left)
+        if self.span_words and always_marks(self, scores):
+            _close_gaps(words, kept, self.span_words * min(self.recall_weight, 1) // 2)
         return kept
 
     def probabilities(self, words: Sequence[Word], scores: WordScores) -> Floats:
         if scores.kind == "probability":
             return np.array(scores.values)
+        odds = log_odds(scores).tolist()
         carries = [_CARRY_ACROSS_CLAUSES if ends_a_clause(word) else _CARRY for word in words]
-        smooth = _smoothed(log_odds(scores).tolist(), carries)
+        smooth = _smoothed(odds, carries)
+        if self.span_words is None:
+            bar = max(odds) / 2 + self.margin
+            # This is the logistic function, in a form that never overflows.
+            return np.array([(1 + math.tanh((x - bar) / 2)) / 2 for x in map(max, odds, smooth)])
         highest = max(smooth)
         weights = [
             math.exp((value - highest) / _TEMPERATURE)
@@ -182,12 +189,30 @@ def _smoothed(values: list[float], carries: list[float]) -> list[float]:
     return means[::-1]
 
 
-def _spans(words: Sequence[Word], kept: Iterable[bool]) -> list[Span]:
-    spans, first, last = [], None, None
+def _close_gaps(words: Sequence[Word], kept: list[bool], widest: float) -> None:
+    """Also keep the few words that lie between two kept ones in the same clause."""
+    for left, right in pairwise(list(compress(count(), kept))):
+        is_short = 1 < right - left <= 1 + min(widest, _WIDEST_GAP)
+        if is_short and not any(map(ends_a_clause, words[left:right])):
+            kept[left:right] = [True] * (right - left)
+
+
+def _spans(words: Sequence[Word], kept: Iterable[bool], trim: bool = False) -> list[Span]:
+    runs, first, last = [], None, None
     for word, keep in zip(words, kept, strict=True):
         if keep:
             first, last = first or word, word
         elif first and last:
-            spans.append(Span(first.start, last.end))
+            runs.append((first, last))
             first = None
-    return [*spans, Span(first.start, last.end)] if first and last else spans
+    if first and last:
+        runs.append((first, last))
+    if not trim:
+        return [Span(first.start, last.end) for first, last in runs]
+    return [
+        Span(
+            first.start + without_punctuation(first.text).start,
+            last.start + without_punctuation(last.text).stop,
+        )
+        for first, last in runs
+    ]

@@ -1,7 +1,7 @@
 """From a reading to spans: the one path that training, the commands and the API all take."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
@@ -13,7 +13,7 @@ from offspan.explain.protocols import Backend, WordScores
 from offspan.explain.readings import Reading, Window
 from offspan.schema import FoundSpan, Result, ScoredWord, Span, Task
 from offspan.text.offsets import clip_spans
-from offspan.text.words import Word, split_words
+from offspan.text.words import Word
 
 _ScoredWindows = dict[Task, tuple[list[Window], list[WordScores]]]
 _START, _END = attrgetter("start"), attrgetter("end")
@@ -51,16 +51,21 @@ def explain_together(
     *,
     all_spans: bool = False,
     words: bool = False,
+    tasks: Sequence[Task] = (),
 ) -> list[Explanation]:
-    """`explain` for comments with the same tasks, whose windows the explainer gets at once."""
+    """`explain` for comments with the same tasks, whose windows the explainer gets at once.
+
+    Args:
+        tasks: Find spans only for these. By default, for every task that has a clean label.
+    """
     scored: list[_ScoredWindows] = [{} for _ in readings]
-    for task in dict.fromkeys(task for each in readings for task in each.tasks if task.clean):
+    for task in tasks or dict.fromkeys(t for each in readings for t in each.tasks if t.clean):
         chosen = [reading.to_explain(task, all_spans or words) for reading in readings]
         scores = iter(score_words(classifier, method, [w for own in chosen for w in own], task))
         for by_task, windows in zip(scored, chosen, strict=True):
             by_task[task] = (windows, list(islice(scores, len(windows))))
     return [
-        _decode(method, reading, own, all_spans, words)
+        _decode(method, reading, own, all_spans, classifier.cleaning.split if words else None)
         for reading, own in zip(readings, scored, strict=True)
     ]
 
@@ -92,8 +97,13 @@ def score_words(
 
 
 def _decode(
-    method: Method, reading: Reading, scored: _ScoredWindows, all_spans: bool, words: bool
+    method: Method,
+    reading: Reading,
+    scored: _ScoredWindows,
+    all_spans: bool,
+    split: Callable[[str], list[Word]] | None,
 ) -> Explanation:
+    """With `split`, the result also holds the scores of the words that it gives."""
     text = reading.comment.text
     found: list[FoundSpan] = []
     scores: dict[str, dict[Word, float]] = {}
@@ -117,8 +127,8 @@ def _decode(
             each.completeness_error for each in explained if each.completeness_error is not None
         ]
     result = replace(reading.result(), spans=found)
-    if words:
-        result = replace(result, words=_scored_words(reading, scores))
+    if split:
+        result = replace(result, words=_scored_words(split(text), scores))
     return Explanation(result, errors)
 
 
@@ -137,9 +147,10 @@ def found_spans(
         yield FoundSpan(task.name, span.start, span.end, text[span.start : span.end], score)
 
 
-def _scored_words(reading: Reading, scores: Mapping[str, Mapping[Word, float]]) -> list[ScoredWord]:
+def _scored_words(
+    words: Sequence[Word], scores: Mapping[str, Mapping[Word, float]]
+) -> list[ScoredWord]:
     """Every word. One that was too long for a window has the highest score of its pieces."""
-    words = split_words(reading.comment.text)
     found: list[dict[str, float]] = [{} for _ in words]
     for task, by_piece in scores.items():
         for piece, score in by_piece.items():

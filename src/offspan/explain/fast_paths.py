@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from offspan.explain.extraction import found_spans
 from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, Floats, TextClassifier, abuse_of
-from offspan.explain.readings import LONG_COMMENT_WORDS, read
+from offspan.explain.readings import read
 from offspan.schema import Comment, FoundSpan, Result, Task
 
 
@@ -20,7 +20,7 @@ def comment_probabilities(
     """Each task's (texts, labels) probabilities."""
     rows: Sequence[int]
     if isinstance(classifier, TextClassifier):
-        found, rows = classifier.text_probabilities(texts), _long_rows(classifier, texts)
+        found, rows = classifier.text_probabilities(texts)
     else:
         found = {task.name: np.empty((len(texts), len(task.labels))) for task in tasks}
         rows = range(len(texts))
@@ -37,20 +37,20 @@ def short_results(
     ids: Sequence[str],
     texts: Sequence[str],
     tasks: Sequence[Task],
+    explained: Sequence[Task],
     all_spans: bool,
 ) -> Sequence[Result | None]:
-    """Each text's result with its spans, or `None` where that takes a reading.
+    """Each text's result with spans for the `explained` tasks, or `None` if it needs a reading.
 
     A text that is not long has one window. It has no spans unless it is flagged, and the model's
     own word scores are all that its decoder needs.
     """
     if not isinstance(classifier, TextClassifier):
         return [None] * len(texts)
-    found = classifier.text_probabilities(texts)
+    found, long_rows = classifier.text_probabilities(texts)
     results = results_of(ids, texts, tasks, found, spans=True)
-    explained = [task for task in tasks if task.clean]
     wanted = np.array([_flags(t)[_decide(t, found[t.name])] | all_spans for t in explained])
-    to_read = set(_long_rows(classifier, texts))
+    to_read = set(long_rows)
     rows = [row for row in np.flatnonzero(wanted.any(axis=0)).tolist() if row not in to_read]
     if not method.uses_token_head:
         to_read.update(rows)
@@ -100,12 +100,3 @@ def _decide(task: Task, probabilities: Floats) -> NDArray[np.intp]:
 
 def _flags(task: Task) -> NDArray[np.bool_]:
     return np.array([task.flags(label) for label in task.labels])
-
-
-def _long_rows(classifier: TextClassifier, texts: Sequence[str]) -> list[int]:
-    """The places of the texts that are read in windows and sentences."""
-    # Each word but the last takes at least two characters.
-    longest_short = 2 * LONG_COMMENT_WORDS
-    rows = [row for row, text in enumerate(texts) if len(text) > longest_short]
-    counts = classifier.word_counts([texts[row] for row in rows])
-    return [row for row, count in zip(rows, counts, strict=True) if count > LONG_COMMENT_WORDS]

@@ -6,6 +6,7 @@ from typing import Any
 
 from offspan import plugins
 from offspan.errors import OffspanError, first_line, require, warn
+from offspan.explain.alone import Alone
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, ThresholdDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients, differentiable
 from offspan.explain.learned_decoder import LearnedDecoder
@@ -15,12 +16,13 @@ from offspan.explain.protocols import Backend, Decoder, Explainer
 from offspan.explain.token_scores import NO_TOKEN_HEAD, TokenScores
 from offspan.schema import Task
 
-TOKEN = "token"
+TOKEN, ALONE = "token", "alone"
 EXPLAINERS: dict[str, type[Any]] = {
     "ig": IntegratedGradients,
     "lime": Lime,
     "occlusion": Occlusion,
     TOKEN: TokenScores,
+    ALONE: Alone,
 }
 DECODERS: dict[str, type[Any]] = {
     "threshold": ThresholdDecoder,
@@ -87,7 +89,7 @@ class Method:
         """Whether the explainer gains from being given many comments at once."""
         if isinstance(self.explainer, IntegratedGradients | Lime):
             return self.explainer.tolerance is not None
-        return isinstance(self.explainer, Occlusion)
+        return isinstance(self.explainer, Occlusion | Alone)
 
     def check(self, classifier: Backend) -> None:
         """Refuse a model that this method cannot explain, before any comment is read."""
@@ -199,6 +201,7 @@ class Methods:
             name: (Part(**method["explainer"]), Part(**method["decoder"]))
             for name, method in stored["methods"].items()
         }
+        by_name.setdefault(ALONE, _reading_alone())  # Older folders do not name it.
         for explainer, decoder in (by_name[stored["default"]], *by_name.values()):
             for part, ours in ((explainer, EXPLAINERS), (decoder, DECODERS)):
                 if not plugins.is_class_path(part.name):
@@ -220,4 +223,9 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    return Methods({name: (Part(name), decoder) for name in EXPLAINERS}, "ig").without(TOKEN)
+    by_name = {name: (Part(name), decoder) for name in EXPLAINERS} | {ALONE: _reading_alone()}
+    return Methods(by_name, "ig").without(TOKEN)
+
+
+def _reading_alone() -> tuple[Part, Part]:
+    return Part(ALONE), Part("phrase", asdict(PhraseDecoder(span_words=None, trim=True)))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offspan.schema import Span, Task
+from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage
 from offspan.text.words import Word
 
@@ -58,6 +59,14 @@ class Backend(Protocol):
     def room(self) -> int:
         """How many tokens the model reads at once."""
 
+    @property
+    def cleaning(self) -> Cleaning:
+        """How the model splits a text into words, and what it does to each."""
+
+    @property
+    def finds_parts(self) -> bool:
+        """Whether `predict` judges a passage by its most abusive part."""
+
     def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
         """Each text's words and tokens, however long the text is."""
 
@@ -72,11 +81,8 @@ class Backend(Protocol):
 class TextClassifier(Protocol):
     """A backend that can also classify texts as they are, which is faster than splitting them."""
 
-    def text_probabilities(self, texts: Sequence[str]) -> dict[str, Floats]:
-        """The probabilities that `predict` gives, for texts that are not long comments."""
-
-    def word_counts(self, texts: Sequence[str]) -> list[int]:
-        """Each text's number of words."""
+    def text_probabilities(self, texts: Sequence[str]) -> tuple[dict[str, Floats], list[int]]:
+        """The probabilities that `predict` gives, and the rows too long to be read at once."""
 
 
 class Explainer(Protocol):

@@ -117,7 +117,7 @@ def read(
         return []
     texts = [comment.text for comment in comments]
     wholes = zip(texts, classifier.passages(texts), strict=True)
-    groups = [_passages_to_read(text, whole, classifier.room) for text, whole in wholes]
+    groups = [_passages_to_read(text, whole, classifier) for text, whole in wholes]
     found = classifier.predict([passage for group in groups for passage, _ in group], token_scores)
     probabilities = {task: rows.tolist() for task, rows in found.probabilities.items()}
     rows = count()
@@ -137,10 +137,11 @@ def read(
     ]
 
 
-def _passages_to_read(text: str, whole: Passage, room: int) -> list[tuple[Passage, bool]]:
+def _passages_to_read(text: str, whole: Passage, classifier: Backend) -> list[tuple[Passage, bool]]:
     """A comment's passages, and whether each is a sentence."""
+    room = classifier.room
     windows = [(window, False) for window in whole.windows(room)]
-    if len(whole) <= LONG_COMMENT_WORDS:
+    if len(whole) <= LONG_COMMENT_WORDS or classifier.finds_parts:
         return windows
     # A model that has learnt from short comments overlooks one abusive line in a full window.
     parts = map(whole.part, sentences(text, whole.words))

@@ -13,6 +13,8 @@ from offspan.text.passages import Passage
 NO_TOKEN_HEAD = (
     "This model has no token head. Use the method occlusion, or train with --model.token_head true."
 )
+SPAN_CERTAINTY = 0.9
+"""The highest probability of having a span that a label can give. Some abuse has no span."""
 _TINY = 1e-9
 _HIGHEST_POWER = 10  # so that a head which is sure that there is no span can still say so
 
@@ -29,13 +31,16 @@ class TokenScores:
         return list(classifier.predict(passages, word_scores=True).word_scores[task.name])
 
 
-def span_probabilities(logits: Floats, abuse: float) -> WordScores:
+def span_probabilities(
+    logits: Floats, abuse: float, certainty: float = SPAN_CERTAINTY
+) -> WordScores:
     """Each word's probability of lying in a span, from one or more (words, scorers) logits.
 
-    The probabilities are raised until some span is as likely as the comment is abusive. A head
-    that has seen few spans gives low ones, and would leave flagged comments without a span.
+    The probabilities are raised until some span is as likely as the comment is abusive, up to
+    `certainty`. A head that has seen few spans gives low ones, and would leave flagged comments
+    without a span.
     """
     log_outside = np.log(np.exp(-np.logaddexp(0, logits)).mean(axis=1).clip(min=_TINY))
-    needed = math.log(max(1 - abuse, _TINY)) / min(log_outside.sum(), -_TINY)
+    needed = math.log(max(1 - min(abuse, certainty), _TINY)) / min(log_outside.sum(), -_TINY)
     power = min(max(needed, 1), _HIGHEST_POWER)
     return WordScores(tuple((-np.expm1(power * log_outside)).tolist()), "probability")

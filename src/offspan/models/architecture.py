@@ -7,6 +7,7 @@ from typing import Any
 from offspan.backends.encoder import checked_token_head
 from offspan.errors import require_number
 from offspan.explain.protocols import LearnsFrom
+from offspan.explain.token_scores import SPAN_CERTAINTY
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 
@@ -28,12 +29,13 @@ class Architecture:
     cleaning: Cleaning
     token_head: dict[str, LearnsFrom] = field(default_factory=dict, hash=False)
     ngram_weight: float = 0.0
+    span_certainty: float = SPAN_CERTAINTY
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], tasks: tuple[Task, ...]) -> "Architecture":
         """What a model folder's settings describe, if they make sense."""
         require_number("max_tokens", settings["max_tokens"], least=1, whole=True)
-        for share in ("dropout", "ngram_weight"):
+        for share in ("dropout", "ngram_weight", "span_certainty"):
             require_number(share, settings[share], 0, 1)
         return cls(
             tasks=tasks,
@@ -44,4 +46,5 @@ class Architecture:
             cleaning=Cleaning(**settings["cleaning"]),
             token_head=checked_token_head(settings["token_head"], tasks),
             ngram_weight=settings["ngram_weight"],
+            span_certainty=settings["span_certainty"],
         )

@@ -1,6 +1,6 @@
 """The token head, which scores every word in the pass that labels a comment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import cast
 
 import torch
@@ -8,10 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import rnn
 
-from offspan.backends.batches import word_arrays
 from offspan.explain.protocols import LearnsFrom as LearnsFrom
 from offspan.models.batches import WordBatch
-from offspan.text.passages import Passage
 
 _ROWS, _WIDTH, _HIDDEN = 2**17, 32, 64
 _DROPOUT = 0.35
@@ -112,11 +110,6 @@ def read_packed(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:
         vectors, lengths.cpu(), batch_first=True, enforce_sorted=False
     )
     return rnn.pad_packed_sequence(lstm(packed)[0], batch_first=True)[0]
-
-
-def word_batch(passages: Sequence[Passage], first_token: int) -> WordBatch:
-    """`word_arrays`, as tensors."""
-    return WordBatch(*map(torch.from_numpy, word_arrays(passages, first_token)))
 
 
 def word_loss(logits: Tensor, gold: Tensor) -> Tensor:

@@ -83,6 +83,8 @@ def _meaning_of_marks(method: str) -> str:
             "Marks show the words that a separate word scorer takes for abusive. "
             "The label may rest on other words."
         )
+    if method == "alone":
+        return "Marks show the words that look abusive on their own, whatever their context."
     if method in ("ig", "lime", "occlusion"):
         return f"Marks show the words that the label relied on, as estimated by {method}."
     return f"Marks come from the explainer {method}."

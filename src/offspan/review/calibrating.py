@@ -1,8 +1,7 @@
-"""Fitting a model's decoder to a few hundred comments with gold spans: `offspan.calibrate`."""
+"""Fitting a model's decoder to comments with gold spans: `offspan.calibrate`."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
 from typing import Any, Unpack
 
 from offspan.corpora.own.span_reading import read_span_comments, span_task
@@ -16,7 +15,6 @@ from offspan.errors import (
     require_number,
 )
 from offspan.explain.calibration import Calibration, cross_validate
-from offspan.explain.methods import Part
 from offspan.explain.readings import Reading, read
 from offspan.predictor import Predictor, load
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
@@ -24,7 +22,7 @@ from offspan.schema import Comment, Task
 from offspan.scoring.reports import score_spans
 from offspan.scoring.spans import SpanPair
 
-FEWEST_COMMENTS, FEWEST_MARKED = 50, 25
+FEWEST_COMMENTS, FEWEST_MARKED = 24, 12
 
 
 class CalibratedPredictor(Predictor):
@@ -83,9 +81,14 @@ def calibrate(
     with model.turn():
         readings = read(model.classifier, usable, model.tasks, chosen.uses_token_head)
         found = cross_validate(model.classifier, chosen, target, progress(readings), all_spans)
-    report = {"method": name, "all_spans": all_spans, **_scores(usable, target, found)}
+    report = {
+        "method": name,
+        "decoder": found.decoder.name,
+        "all_spans": all_spans,
+        **_scores(usable, target, found),
+    }
     if report["gain"]["char_f1"] > 0:
-        methods = methods.with_calibrated(name, target, Part("learned", asdict(found.decoder)))
+        methods = methods.with_calibrated(name, target, found.decoder)
     # It shares the classifier, and so must share the lock that guards it.
     calibrated = CalibratedPredictor.__new__(CalibratedPredictor)
     vars(calibrated).update(vars(model), methods=methods, report=report, reading_notes=notes)

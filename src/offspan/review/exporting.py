@@ -15,7 +15,7 @@ from offspan.errors import (
     require,
     warn,
 )
-from offspan.explain.methods import Methods
+from offspan.explain.methods import ALONE, Methods
 from offspan.predictor import Predictor, load
 from offspan.review.agreement import Agreement, agreement
 from offspan.text.chunks import Texts, text_chunks
@@ -87,7 +87,7 @@ def _converted(model: Predictor, int8: bool) -> Predictor:
 def _without_gradients(methods: Methods) -> Methods:
     """The same methods, with a default that works. `ig` stays, to say why it cannot run."""
     needs_gradients = methods.by_name[methods.default][0].name == "ig"
-    return replace(methods, default="occlusion") if needs_gradients else methods
+    return replace(methods, default=ALONE) if needs_gradients else methods
 
 
 def _require_the_same_answers(found: Agreement) -> None:

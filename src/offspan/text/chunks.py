@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from offspan.errors import OffspanError, require, require_one_of
 from offspan.schema import Comment, Result
@@ -66,7 +66,11 @@ def text_chunks(texts: Texts, errors: Errors) -> Iterator[Chunk]:
         isinstance(given, Iterable) and not isinstance(given, bytes),
         f"Cannot read a {type(given).__name__}. Pass one text, or an iterable of texts.",
     )
-    return _checked(chunks_of(given, COMMENTS_AT_ONCE, _length, _CHARACTERS_AT_ONCE), errors)
+    # A call to `_length` for each text would take a tenth of the light model's time.
+    size_of: Callable[[Any], int] = _length
+    if isinstance(given, list) and set(map(type, given)) == {str}:
+        size_of = len
+    return _checked(chunks_of(given, COMMENTS_AT_ONCE, size_of, _CHARACTERS_AT_ONCE), errors)
 
 
 def in_order(chunks: Iterable[Chunk], work: Work) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""The ComMA paper's cleaning, done word by word so that offsets stay those of the text as given."""
+"""How a model reads a text. It goes word by word, so offsets stay those of the text as given."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,10 @@ from functools import cache
 import regex
 
 from offspan.errors import require
-from offspan.text.words import Word, split_words
+from offspan.text.fine_words import fine_words, joined_letters, with_spaces_after_words
+from offspan.text.folding import fold, with_unaccented_copies
+from offspan.text.screening import suspects
+from offspan.text.words import Word, split_words, word_texts
 
 _URL = regex.compile(r"<?\b(?:https?://|www\.)\S+", regex.IGNORECASE)
 # `[^\w\s]` would take Indic vowel signs with it.
@@ -19,44 +22,90 @@ _VARIATION_SELECTOR = "\ufe0f"
 
 @dataclass(frozen=True)
 class Cleaning:
-    """What is done to each word before it is tokenized.
+    """How a text is split into words, and what is done to each before the model reads it.
 
     Args:
         urls: Remove URLs.
         punctuation: Replace punctuation with a space.
         bangla_emoji: Replace emoji with their Bangla names.
+        fold: Undo disguises, and find words by more than the spaces between them.
     """
 
     urls: bool = False
     punctuation: bool = False
     bangla_emoji: bool = False
+    fold: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require(isinstance(value, bool), f"cleaning.{name} must be true or false.")
 
+    def split(self, text: str) -> list[Word]:
+        """The text's words, as they are written."""
+        return fine_words(text) if self.fold else split_words(text)
+
     def __call__(self, word: str) -> str:
         """The word as the model reads it. That may be several words, or none."""
-        if self.urls:
-            word = _URL.sub("", word)
-        if self.bangla_emoji:
-            word = _GRAPHEME.sub(lambda match: _name_in_bangla(match.group()), word)
-        if self.punctuation:
-            word = _PUNCTUATION.sub(" ", word)
-        return " ".join(word.split())
+        return " ".join(self._cleaned(joined_letters(word) if self.fold else word).split())
 
-    def join(self, words: Iterable[Word]) -> str:
-        """The cleaned words, with a space between each two."""
-        return " ".join(filter(None, (self(word.text) for word in words)))
+    def words(self, words: Iterable[Word]) -> list[str]:
+        """Each word as the n-grams read it."""
+        written = [word.text for word in words]
+        if not any(vars(self).values()):
+            return written
+        lines = "\n".join(map(joined_letters, written) if self.fold else written)
+        return self._for_ngrams(lines, len(written))
 
     def texts(self, texts: Sequence[str]) -> Sequence[str]:
-        """Texts that have the cleaned words of these. Offsets are lost."""
+        """Each text as the n-grams read it. This is much faster than joining its `words`."""
         if not any(vars(self).values()):
             return texts
-        return [self.join(split_words(text)) if self.may_change(text) else text for text in texts]
+        read, whole = list(texts), set[int]()
+        if self.urls or self.punctuation or self.bangla_emoji:
+            whole = {row for row, text in enumerate(texts) if self._may_remove_parts(text)}
+        if self.fold and len(whole) < len(texts):
+            tokens, rows, whole_rows = suspects(texts)
+            whole |= whole_rows
+            cleaned = dict(zip(tokens, self._word_by_word(tokens), strict=True))
+            for row in rows - whole:
+                own = texts[row].split()
+                read[row] = " ".join(map(cleaned.get, own, own))
+        for row, text in zip(whole, self._word_by_word(texts[row] for row in whole), strict=True):
+            read[row] = text
+        return read
 
-    def may_change(self, text: str) -> bool:
-        """A quick test, which is false only if every word of the text stays as it is."""
+    def kept(self, text: str) -> list[Word]:
+        """The text's words, without those of which nothing remains."""
+        words = self.split(text)
+        if self._may_remove_parts(text):
+            return [word for word in words if self(word.text)]
+        if self.fold and not text.isascii():
+            return [word for word in words if word.text[0].isalnum() or self(word.text)]
+        return words
+
+    def _word_by_word(self, texts: Iterable[str]) -> list[str]:
+        lines = [text.replace("\n", "\r") for text in texts]
+        if self.fold:
+            return self._for_ngrams(with_spaces_after_words("\n".join(lines)), len(lines))
+        return self._for_ngrams("\n".join(" ".join(word_texts(x)) for x in lines), len(lines))
+
+    def _for_ngrams(self, lines: str, count: int) -> list[str]:
+        """Each of `count` lines, cleaned. One pass over all of them is faster than one for each."""
+        cleaned = self._cleaned(lines).split("\n")[:count]
+        return list(map(with_unaccented_copies, cleaned)) if self.fold else cleaned
+
+    def _cleaned(self, lines: str) -> str:
+        if self.urls:
+            lines = _URL.sub("", lines)
+        if self.bangla_emoji:
+            lines = _GRAPHEME.sub(lambda match: _name_in_bangla(match.group()), lines)
+        if self.fold:
+            lines = fold(lines)
+        if self.punctuation:
+            lines = _PUNCTUATION.sub(" ", lines)
+        return lines
+
+    def _may_remove_parts(self, text: str) -> bool:
         if self.punctuation or self.bangla_emoji:
             return True
         return self.urls and ("://" in text or "www." in text.lower())

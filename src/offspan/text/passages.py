@@ -1,12 +1,14 @@
 """The part of a comment that a model reads at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeVar
 
 from offspan.text.words import Word
 
 Tokens = tuple[int, ...]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,11 @@ class Passage:
         """All tokens in order, without start and end tokens."""
         return tuple(chain.from_iterable(self.tokens))
 
-    @property
-    def shown_words(self) -> tuple[Word, ...]:
-        """The words that are not hidden."""
+    def shown(self, by_word: Sequence[Item]) -> Sequence[Item]:
+        """Of one value for each word, those of the words that are not hidden."""
         if not self.hidden:
-            return self.words
-        return tuple(word for word, gone in zip(self.words, self.hidden, strict=True) if not gone)
+            return by_word
+        return [each for each, gone in zip(by_word, self.hidden, strict=True) if not gone]
 
     def hide(self, hidden: Iterable[bool]) -> "Passage":
         """The same passage, with these words hidden from the model."""

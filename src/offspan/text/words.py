@@ -16,6 +16,9 @@ _GRAPHEME = regex.compile(r"\X")
 _LETTER = regex.compile(r"\p{L}")
 # Matched from the end of a word, where marks and joiners may follow it.
 _ENDS_IN_A_LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}][\p{M}\p{Cf}]*", regex.REVERSE)
+# These marks stand for letters, as in `f***` and `@ss`.
+_NOT_PUNCTUATION = regex.compile(r"[\P{P}*@]")
+_LAST_NOT_PUNCTUATION = regex.compile(_NOT_PUNCTUATION.pattern, regex.REVERSE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,14 @@ def has_letters(word: Word) -> bool:
 def ends_a_clause(word: Word) -> bool:
     """Whether a word ends in punctuation or an emoji, which comments use as punctuation."""
     return not (word.text[-1:].isalpha() or _ENDS_IN_A_LETTER_OR_DIGIT.match(word.text))
+
+
+def without_punctuation(text: str) -> slice:
+    """Where a text lies without the punctuation around it. If that is all it has, all of it."""
+    if text.isalpha():
+        return slice(0, len(text))
+    first, last = _NOT_PUNCTUATION.search(text), _LAST_NOT_PUNCTUATION.search(text)
+    return slice(first.start(), last.end()) if first and last else slice(0, len(text))
 
 
 def halves(word: Word) -> tuple[Word, Word]:

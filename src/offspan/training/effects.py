@@ -21,6 +21,7 @@ _FOR_TRAINING = {
     *_under("checkpoints", "monitor minutes steps settle"),
     *_under("data", "epoch_rows min_epoch_rows balance train_on_spans train_on_dev copies"),
     *_under("data", "mask_probability lexicon_file lexicon_ratio drop_real_offensive"),
+    *_under("data", "fold disguised_share"),
     *_under("trainer", "max_epochs min_epochs max_steps min_steps max_time limit_train_batches"),
     *_under("trainer", "val_check_interval check_val_every_n_epoch num_sanity_val_steps"),
     *_under("trainer", "accumulate_grad_batches gradient_clip_val gradient_clip_algorithm"),
@@ -30,7 +31,10 @@ _FOR_TRAINING = {
 # Every other setting of our models is fixed by training.
 _OF_A_TRAINED_MODEL = _under("model", "max_tokens ngram_weight loss_weights")
 # A checkpoint outside a run folder has no config, so the user must describe its model.
-_DESCRIBE_A_CHECKPOINT = {*_under("model", "encoder pooler token_head"), "data.train_on_spans"}
+_DESCRIBE_A_CHECKPOINT = {
+    *_under("model", "encoder pooler token_head"),
+    *_under("data", "train_on_spans fold"),
+}
 _FOR_SOME_COMMANDS = {
     "trainer.limit_val_batches": ["validate"],
     "trainer.limit_test_batches": ["test"],
@@ -106,12 +110,13 @@ class EvaluationFlags:
         if not self.methods:
             return "It explains no comments here. Leave the flag out."
         decoder = self.settings.get("spans.decoder.name")
+        by_phrase = [method in ("token", "alone") for method in self.methods]
         if part == "phrase":
-            used = decoder == "phrase" if decoder else "token" in self.methods
+            used = decoder == "phrase" if decoder else any(by_phrase)
         elif part == "decoder" and decoder:
             used = rest[0] in ("name", "settings")
         elif part == "decoder":
-            used = rest[0] == "name" or (rest[0] != "settings" and set(self.methods) != {"token"})
+            used = rest[0] == "name" or (rest[0] != "settings" and not all(by_phrase))
         elif part == "explainers":
             used = not rest or rest[0] in self.methods
         else:

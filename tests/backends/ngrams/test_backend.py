@@ -37,10 +37,19 @@ PIECES = [
     "ப்",
     "WWW.a",
 ]
-PIECES += ["http://zork", "nalla bro, " * 25, "a。" * 50]
+PIECES += [
+    "http://zork",
+    "nalla bro, " * 25,
+    "a。" * 50,
+    "z o r k ",
+    "垃" * 60,
+    "z0rk,tsk",
+    "zórka ",
+]
 texts = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 options = st.sampled_from([{}, {}, {"all_spans": True}, {"method": "ig"}, {"recall_weight": 0.3}])
-models = st.tuples(st.booleans(), st.sampled_from([(), (True,), (True, True, True)]))
+FOLD = (False, False, False, True)
+models = st.tuples(st.booleans(), st.sampled_from([(), (True,), (True, True, True), FOLD]))
 
 
 @cache
@@ -53,7 +62,11 @@ def model(with_spans=False, cleaning=()):
         spans = (Span(len(start) + 1, len(start) + 1 + len(word)),) if word else ()
         comments.append(Comment("", f"{start} {word} bro", labels, {"rude": spans}))
     span_tasks = ["rude"] * with_spans
-    return Predictor(fit_backend([RUDE, TOPIC], comments, Cleaning(*cleaning), span_tasks), METHODS)
+    penalty = 0.8 if cleaning == FOLD else None
+    backend = fit_backend(
+        [RUDE, TOPIC], comments, Cleaning(*cleaning), span_tasks, part_penalty=penalty
+    )
+    return Predictor(backend, METHODS)
 
 
 class PassagesOnly:
@@ -62,6 +75,7 @@ class PassagesOnly:
     def __init__(self, backend):
         self.tasks, self.room, self.running = backend.tasks, backend.room, backend.running
         self.passages, self.predict = backend.passages, backend.predict
+        self.cleaning, self.finds_parts = backend.cleaning, backend.finds_parts
         self.integrate_gradients = backend.integrate_gradients
 
 

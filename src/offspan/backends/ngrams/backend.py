@@ -13,9 +13,9 @@ from offspan.backends.cpu import CpuOnly, require_cpu
 from offspan.backends.folder import SavedModel, checking_settings
 from offspan.backends.linear import NGRAMS_FILE, attribute_words
 from offspan.backends.ngrams.hashing import count_words
-from offspan.backends.ngrams.labels import LabelModel
-from offspan.backends.ngrams.weights import Arrays, NgramWeights
-from offspan.backends.ngrams.word_scores import SpanTagger, WordRows
+from offspan.backends.ngrams.parts import PartsModel, label_model
+from offspan.backends.ngrams.weights import Arrays
+from offspan.backends.ngrams.word_scores import WordRows
 from offspan.explain.integrated_gradients import Attributions, IntegratedGradients
 from offspan.explain.protocols import (
     Floats,
@@ -29,7 +29,6 @@ from offspan.explain.token_scores import span_probabilities
 from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage
-from offspan.text.words import split_words
 
 _ONE_TOKEN = (0,)  # there is no vocabulary, so each word counts as one token
 
@@ -38,7 +37,7 @@ class NgramBackend(CpuOnly):
     """A label model, and for each task with a clean label the models that score its words.
 
     Args:
-        arrays: The weights of all these models, as `all_arrays` names them.
+        arrays: The weights of all these models, as `arrays` gives them.
     """
 
     room = LONG_COMMENT_WORDS
@@ -46,18 +45,18 @@ class NgramBackend(CpuOnly):
     def __init__(self, tasks: Sequence[Task], cleaning: Cleaning, arrays: Arrays) -> None:
         self.tasks = tuple(tasks)
         self.cleaning = cleaning
-        self.labels = LabelModel(tasks, arrays)
-        self.word_odds: dict[str, NgramWeights] = {}
-        self.taggers: dict[str, SpanTagger] = {}
-        for index, task in enumerate(task.name for task in tasks if task.clean):
-            self.word_odds[task] = NgramWeights.from_arrays(arrays, f"words.{index}.")
-            if any(name.startswith(f"spans.{index}.") for name in arrays):
-                self.taggers[task] = SpanTagger.from_arrays(arrays, f"spans.{index}.")
+        self.labels = label_model(tasks, arrays)
+        self.finds_parts = isinstance(self.labels, PartsModel)
+        self.words = self.labels.words
+        if list(self.words.odds) != [task.name for task in tasks if task.clean]:
+            raise ValueError("its word scores do not fit its tasks")
 
     @property
     def learns_from(self) -> Mapping[str, LearnsFrom]:
         """The tasks that have word scores, and what taught each."""
-        return {task: "spans" if task in self.taggers else "labels" for task in self.word_odds}
+        return {
+            task: "spans" if task in self.words.taggers else "labels" for task in self.words.odds
+        }
 
     def set_thresholds(self, thresholds: Mapping[str, float | None]) -> None:
         """Flag at these probabilities from now on. Other tasks take the likeliest label."""
@@ -66,18 +65,22 @@ class NgramBackend(CpuOnly):
     def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
         return (words_to_read(text, self.cleaning) for text in texts)
 
-    def text_probabilities(self, texts: Sequence[str]) -> dict[str, Floats]:
-        return self.labels.probabilities(self.labels.logits(self.cleaning.texts(texts)))
-
-    def word_counts(self, texts: Sequence[str]) -> list[int]:
-        return count_words(texts)
+    def text_probabilities(self, texts: Sequence[str]) -> tuple[dict[str, Floats], list[int]]:
+        read = self.cleaning.texts(texts)
+        # Each word but the last takes at least two characters.
+        rows = [row for row, text in enumerate(read) if len(text) > 2 * self.room]
+        counts = count_words([read[row] for row in rows])
+        long_rows = [row for row, count in zip(rows, counts, strict=True) if count > self.room]
+        return self.labels.probabilities(self.labels.logits(read)), long_rows
 
     def predict(self, passages: Sequence[Passage], word_scores: bool = False) -> Predictions:
-        texts = [" ".join([word.text for word in each.shown_words]) for each in passages]
-        probabilities = self.text_probabilities(texts)
+        rows = WordRows.of(passages, self.cleaning)
+        shown = (
+            each.shown(rows.texts[own]) for each, own in zip(passages, rows.slices, strict=True)
+        )
+        probabilities = self.labels.probabilities(self.labels.logits(list(map(" ".join, shown))))
         if not word_scores:
             return Predictions(probabilities)
-        rows = WordRows.of(passages, self.cleaning)
         scores = {
             task.name: self._word_scores(rows, task, probabilities[task.name])
             for task in self.tasks
@@ -89,46 +92,31 @@ class NgramBackend(CpuOnly):
         self, passages: Sequence[Passage], task: Task, settings: IntegratedGradients
     ) -> list[Attributions]:
         """The logits are a sum over the words, so no setting changes the result."""
-        cleaned = (self.cleaning.texts([word.text for word in each.words]) for each in passages)
+        cleaned = (self.cleaning.words(each.words) for each in passages)
         found = (attribute_words(self.labels, words, task) for words in cleaned)
         return [Attributions(by_word[None], np.array([change])) for by_word, change in found]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that is saved."""
-        return all_arrays(self.labels, self.word_odds, self.taggers)
+        return self.labels.arrays()
 
     def write(self, folder: Path) -> dict[str, Any]:
         save_file(self.arrays(), folder / NGRAMS_FILE)
         return {"backend": "ngrams", "cleaning": asdict(self.cleaning)}
 
     def _word_scores(self, rows: WordRows, task: Task, probabilities: Floats) -> list[WordScores]:
-        log_odds = self.word_odds[task.name].logits(rows.texts)[:, 0]
-        if task.name not in self.taggers:
-            values = log_odds.tolist()
+        logits = self.words.logits(rows, task.name)
+        if task.name not in self.words.taggers:
+            values = logits.tolist()
             return [WordScores(tuple(values[words]), "log_odds") for words in rows.slices]
-        logits = self.taggers[task.name].logits(rows, log_odds)[:, None]
         pairs = zip(rows.slices, abuse_of(task, probabilities).tolist(), strict=True)
-        return [span_probabilities(logits[words], abuse) for words, abuse in pairs]
+        return [span_probabilities(logits[words, None], abuse) for words, abuse in pairs]
 
 
 def words_to_read(text: str, cleaning: Cleaning) -> Passage:
     """A text's words, without those that cleaning removes."""
-    words = split_words(text)
-    if cleaning.may_change(text):
-        words = [word for word in words if cleaning(word.text)]
+    words = cleaning.kept(text)
     return Passage(tuple(words), (_ONE_TOKEN,) * len(words))
-
-
-def all_arrays(
-    labels: LabelModel, word_odds: Mapping[str, NgramWeights], taggers: Mapping[str, SpanTagger]
-) -> dict[str, NDArray[Any]]:
-    """The weights of a backend's models, each under a name of its own."""
-    arrays = labels.arrays()
-    for index, (task, odds) in enumerate(word_odds.items()):
-        arrays |= odds.arrays(f"words.{index}.")
-        if task in taggers:
-            arrays |= taggers[task].arrays(f"spans.{index}.")
-    return arrays
 
 
 def load(saved: SavedModel) -> NgramBackend:

@@ -71,6 +71,21 @@ class Characters:
         sums: Integers = np.add.reduceat(values, self.starts, axis=-1, dtype=np.int64)
         return sums
 
+    def running_sums(self, values: NDArray[np.int16]) -> tuple[Integers, Integers, Integers]:
+        """Add up (outputs, characters) values word by word.
+
+        Returns:
+            The (outputs, words + 1) sums before each word, the (words + 1,) lengths likewise, and
+            the (texts + 1,) number of words before each text.
+        """
+        in_word = self.hashes[: len(self) + 1] != _SPACE
+        spaces = np.flatnonzero(in_word[1:] > in_word[:-1])  # A word's n-grams begin at its space.
+        ends = np.flatnonzero(in_word[1:] < in_word[:-1])  # Each is a word's last character.
+        sums = np.zeros((len(values) + 1, len(spaces) + 1), np.int64)
+        sums[:-1, 1:] = values.astype(np.int64).cumsum(axis=1).take(ends, axis=1)
+        sums[-1, 1:] = (ends - spaces).cumsum()
+        return sums[:-1], sums[-1], np.append(spaces.searchsorted(self.starts), len(spaces))
+
     def lengths(self) -> Integers:
         """Each text's number of characters, without its spaces."""
         return self.sum_by_text(self.hashes[: len(self)] != _SPACE)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from offspan.backends.ngrams.labels import LabelModel, output_labels
+from offspan.backends.ngrams.parts import PENALTY, label_model
 from offspan.backends.ngrams.regression import (
     BUCKETS,
     Booleans,
@@ -28,13 +29,16 @@ def fit_labels(
     cleaning: Cleaning,
     balance: bool,
     penalty: float = 1.0,
+    part_penalty: float | None = None,
 ) -> LabelModel:
     """Learn the labels of each task. A comment may lack some.
 
     Args:
         balance: Give the rows of a rare label as much weight as all other rows.
         penalty: How strongly weights are pulled towards 0, as a multiple of the default.
+        part_penalty: If given, the model also judges each comment by its most abusive part.
     """
+    comments = [comment for comment in comments if comment.labels]
     labels = [comment.labels for comment in comments]
     vectors, buckets = ngram_vectors(cleaning.texts([comment.text for comment in comments]))
     idf = inverse_frequencies(vectors)
@@ -53,7 +57,8 @@ def fit_labels(
             idf * _naive_bayes_weights(known, truth),
             _C_LABELS / penalty,
         )
-    return LabelModel(tasks, NgramWeights.rounded(weights, bias).arrays())
+    parts = {} if part_penalty is None else {PENALTY: np.array([part_penalty], np.float64)}
+    return label_model(tasks, NgramWeights.rounded(weights, bias).arrays() | parts)
 
 
 def _naive_bayes_weights(vectors: sparse.csr_matrix, truth: Booleans) -> Floats:

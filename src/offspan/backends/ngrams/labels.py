@@ -7,16 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offspan.backends.ngrams.weights import Arrays, NgramWeights
+from offspan.backends.ngrams.word_scores import WordModels
 from offspan.explain.protocols import Floats
 from offspan.schema import Task
 
 
 class LabelModel:
-    """One logistic regression for each of `output_labels`, against the task's other labels."""
+    """One logistic regression for each of `output_labels`, against the task's other labels.
+
+    Attributes:
+        words: The models that score words, which are saved with it.
+    """
 
     def __init__(self, tasks: Sequence[Task], arrays: Arrays) -> None:
         self.weights = NgramWeights.from_arrays(arrays)
         self.bias = self.weights.bias
+        self.words = WordModels(tasks, arrays)
         self._columns, start = {}, 0
         for task in tasks:
             self._columns[task.name] = slice(start, start := start + len(output_labels(task)))
@@ -26,7 +32,7 @@ class LabelModel:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that is saved."""
-        return self.weights.arrays()
+        return self.weights.arrays() | self.words.arrays()
 
     def logits(self, texts: Sequence[str]) -> Floats:
         """(texts, outputs) logits."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from offspan.backends.ngrams.hashing import LONGEST_NGRAM, NO_NGRAM, Integers, in_chunks
+from offspan.backends.ngrams.hashing import LONGEST_NGRAM, NO_NGRAM, Characters, Integers, in_chunks
 from offspan.explain.protocols import Floats
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -71,16 +71,21 @@ class NgramWeights:
         shares: Floats = sums * self.step / text_norms(lengths.sum(keepdims=True))
         return shares
 
+    def by_character(self, characters: Characters) -> NDArray[np.int16]:
+        """The (outputs, characters) steps of the n-grams that start at each character."""
+        outputs, bucket_count = self.steps.shape
+        totals = np.zeros((outputs, len(characters)), np.int16)
+        for buckets in characters.buckets(bucket_count):
+            for total, steps in zip(totals, self.steps, strict=True):
+                total += steps.take(buckets, mode="wrap")  # the fastest mode; none wraps
+        return totals
+
     def _sums(self, texts: Sequence[str]) -> tuple[Integers, Integers]:
         """Each text's (texts, outputs) steps, and its length."""
-        outputs, bucket_count = self.steps.shape
-        sums, lengths = np.empty((len(texts), outputs), np.int64), np.empty(len(texts), np.int64)
+        sums = np.empty((len(texts), len(self.steps)), np.int64)
+        lengths = np.empty(len(texts), np.int64)
         for rows, characters in in_chunks(texts):
-            by_character = np.zeros((outputs, len(characters)), np.int16)
-            for buckets in characters.buckets(bucket_count):
-                for total, steps in zip(by_character, self.steps, strict=True):
-                    total += steps.take(buckets, mode="wrap")  # the fastest mode; none wraps
-            sums[rows] = characters.sum_by_text(by_character).T
+            sums[rows] = characters.sum_by_text(self.by_character(characters)).T
             lengths[rows] = characters.lengths()
         return sums, lengths
 

@@ -1,4 +1,4 @@
-"""The light model's word scores, which it learns from comment labels and from gold spans."""
+"""The n-grams' word scores, which they learn from comment labels and from gold spans."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from offspan.backends.ngrams.hashing import Integers
 from offspan.backends.ngrams.weights import Arrays, NgramWeights
 from offspan.explain.protocols import Floats
+from offspan.schema import Task
 from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage
 from offspan.text.words import Word, ends_a_clause, has_letters
@@ -45,7 +46,7 @@ class WordRows:
         counts = [len(passage.words) for passage in passages]
         return cls(
             words,
-            cleaning.texts([word.text for word in words]),
+            cleaning.words(words),
             np.array([count for count in counts if count], np.int64),
             list(starmap(slice, pairwise([0, *accumulate(counts)]))),
         )
@@ -122,6 +123,35 @@ class SpanTagger:
         for weight, column in zip(self.features[:-1], word_features(rows, log_odds), strict=True):
             logits += weight * column
         return logits
+
+
+class WordModels:
+    """For each task that has them, its word log-odds, and the tagger that gold spans taught."""
+
+    def __init__(self, tasks: Sequence[Task], arrays: Arrays) -> None:
+        self._names = [task.name for task in tasks if task.clean]
+        self.odds: dict[str, NgramWeights] = {}
+        self.taggers: dict[str, SpanTagger] = {}
+        for index, task in enumerate(self._names):
+            if any(name.startswith(f"words.{index}.") for name in arrays):
+                self.odds[task] = NgramWeights.from_arrays(arrays, f"words.{index}.")
+            if any(name.startswith(f"spans.{index}.") for name in arrays):
+                self.taggers[task] = SpanTagger.from_arrays(arrays, f"spans.{index}.")
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that is saved."""
+        arrays: dict[str, NDArray[Any]] = {}
+        for index, task in enumerate(self._names):
+            if task in self.odds:
+                arrays |= self.odds[task].arrays(f"words.{index}.")
+            if task in self.taggers:
+                arrays |= self.taggers[task].arrays(f"spans.{index}.")
+        return arrays
+
+    def logits(self, rows: WordRows, task: str) -> Floats:
+        """Each word's log-odds of lying in a span if there is a tagger, and else of abuse."""
+        log_odds = self.odds[task].logits(rows.texts)[:, 0]
+        return self.taggers[task].logits(rows, log_odds) if task in self.taggers else log_odds
 
 
 def word_features(rows: WordRows, log_odds: Floats) -> list[NDArray[Any]]:

@@ -50,10 +50,12 @@ class OnnxBackend(CpuOnly, EncoderBackend):
         learns_from: Mapping[str, LearnsFrom],
         ngrams: Ngrams | None,
         ngram_weight: float,
+        span_certainty: float,
     ) -> None:
         self.tasks, self.tokenizer, self.encoder = tasks, tokenizer, encoder
         self.token_head, self.learns_from = token_head, learns_from
         self.ngrams, self.ngram_weight = ngrams, ngram_weight
+        self.span_certainty = span_certainty
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -76,6 +78,7 @@ class OnnxBackend(CpuOnly, EncoderBackend):
             **self.tokenizer.write(folder),
             "token_head": dict(self.learns_from),
             "ngram_weight": self.ngram_weight,
+            "span_certainty": self.span_certainty,
         }
 
     def _run_batch(self, batch: EncoderInput) -> EncoderOutput:
@@ -112,6 +115,7 @@ def load(saved: SavedModel) -> OnnxBackend:
         tokenizer = JsonTokenizer(vocabulary, settings)
         learns_from = checked_token_head(settings["token_head"], tasks)
         require_number("ngram_weight", ngram_weight := settings["ngram_weight"], 0, 1)
+        require_number("span_certainty", span_certainty := settings["span_certainty"], 0, 1)
     backend = OnnxBackend(
         tasks,
         tokenizer,
@@ -120,6 +124,7 @@ def load(saved: SavedModel) -> OnnxBackend:
         learns_from,
         ngrams_from(tasks, load_file(folder / NGRAMS_FILE)) if ngram_weight else None,
         ngram_weight,
+        span_certainty,
     )
     _try_out(backend)
     return backend

@@ -60,6 +60,7 @@ def convert(original: TorchBackend, int8: bool) -> OnnxBackend:
         original.learns_from,
         original.ngrams,
         original.ngram_weight,
+        original.span_certainty,
     )
 
 

@@ -1,0 +1,92 @@
+"""Splitting a text into the words that a reader sees, wherever its spaces are.
+
+`padam,mokka` is two words, `m o k k a` is one, and a line of Chinese or Thai is many. Saved models
+depend on these rules.
+"""
+
+from collections.abc import Iterator
+
+import regex
+
+from offspan.text.words import Word
+
+_GAP = r"\s\p{Cc}"
+_STOP = r"[,;:?.…/|)،؟।。、，！？；：[\p{Extended_Pictographic}--\p{Alphabetic}]]"
+_TAIL = rf"[^{_GAP}\p{{Alphabetic}}\p{{N}}]*+"
+# A stop inside a number is part of it, and so is the `!` of `sh!t`.
+_BODY = rf"(?:[^{_GAP}!{_STOP}]++|(?<=\d)[.,:/]\d|!(?=\p{{Alphabetic}}))"
+_ORDINARY = rf"{_BODY}++{_TAIL}|[!{_STOP}]{_TAIL}"
+_URL = r"(?i:https?://|www\.)[^\s\p{Cc}]+"
+
+_MARKS = r"[\p{M}\p{Cf}]*+"
+_CASED = rf"[\p{{Cased}}\d@$]{_MARKS}"
+_ANY = rf"[\p{{Alphabetic}}\p{{M}}]{_MARKS}"
+_SEPARATORS = " .,*_~/|+·•-"
+_WHOLE = r"(?![\p{Alphabetic}\p{N}])"
+# Hindi and Korean have many words of one syllable. So in a script without case, spaces part the
+# letters of one word only if a piece could not be a word: a bare mark, or a letter with no vowel.
+_NO_WORD = rf"(?=(?:{_ANY} ){{0,8}}(?:\p{{M}}|\p{{L}}\p{{ccc=9}}{_MARKS}{_WHOLE}))"
+_SPLIT_LETTERS = (
+    rf"(?=\p{{Cased}}){_CASED}(?P<gap>[{_SEPARATORS}]){_CASED}(?:(?P=gap){_CASED})+{_WHOLE}"
+    rf"|{_ANY}(?P<gap>[{_SEPARATORS[1:]}]){_ANY}(?:(?P=gap){_ANY})+{_WHOLE}"
+    rf"|{_NO_WORD}{_ANY}(?P<gap> ){_ANY}(?: {_ANY})+{_WHOLE}"
+)
+_OPENING = r"[\p{Ps}\p{Pi}\"'#]?"
+BREAKS = rf"[!{_STOP}{_SEPARATORS[1:]}]"
+"""The characters, beside white space, that may end a word or part its letters."""
+_SPLIT_WORD = regex.compile(rf"(?V1){_OPENING}(?:{_SPLIT_LETTERS})")
+# These two spare most words the other tests.
+_COMMONEST = r"[A-Za-z]{2,}+(?![^ ])"
+_SHORT_START = rf"(?={_OPENING}.{_MARKS}[{_SEPARATORS}])"
+_WORD = regex.compile(
+    rf"(?V1){_COMMONEST}|{_SHORT_START}{_OPENING}(?:{_SPLIT_LETTERS}){_TAIL}|{_URL}|{_ORDINARY}"
+)
+NO_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]"
+"""The characters of the scripts that are written without spaces."""
+_NO_SPACES = regex.compile(NO_SPACES)
+_LETTER_OR_DIGIT = regex.compile(r"[\p{L}\p{N}]")
+
+
+def fine_words(text: str) -> list[Word]:
+    """The words, each with the punctuation and emoji that follow it."""
+    words = [Word(match.start(), match.end(), match[0]) for match in _WORD.finditer(text)]
+    if text.isascii() or not _NO_SPACES.search(text):
+        return words
+    return [piece for word in words for piece in _by_dictionary(word)]
+
+
+def joined_letters(word: str) -> str:
+    """The word without the spaces or punctuation between its letters, if it is written so."""
+    if not word.isalpha() and (match := _SPLIT_WORD.match(word)):
+        return match[0].replace(match["gap"], "") + word[match.end() :]
+    return word
+
+
+def with_spaces_after_words(text: str) -> str:
+    """The text, in which a space follows the `joined_letters` of each of its `fine_words`."""
+
+    def spaced(match: regex.Match[str]) -> str:
+        word = match[0]
+        if not word.isascii() and _NO_SPACES.search(word):
+            return " ".join(
+                [*(joined_letters(x.text) for x in _by_dictionary(Word(0, 0, word))), ""]
+            )
+        return f"{joined_letters(word) if match['gap'] else word} "
+
+    return _WORD.sub(spaced, text)
+
+
+def _by_dictionary(word: Word) -> Iterator[Word]:
+    """The pieces of a word in a script that is written without spaces."""
+    if not _NO_SPACES.search(word.text):
+        yield word
+        return
+    from icu4py.breakers import WordBreaker
+
+    start = end = 0
+    for piece in WordBreaker(word.text, "und"):  # Its own offsets count UTF-16 units.
+        if end and _LETTER_OR_DIGIT.search(piece):
+            yield Word(word.start + start, word.start + end, word.text[start:end])
+            start = end
+        end += len(piece)
+    yield Word(word.start + start, word.end, word.text[start:])
