@@ -26,11 +26,11 @@ ONE_STEP = "--trainer.max_steps=1 --trainer.limit_val_batches=1 --wandb.mode=dis
 
 def comments(count: int) -> Iterator[dict[str, str]]:
     """Distinct rows of the sample's words, about as long as real comments."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     words = [word for comment in tamil_sample("train") for word in comment.text.split()]
     for row in range(count):
-        text = " ".join(chance.choices(words, k=chance.randint(3, 18)))
-        yield {"id": str(row), "text": f"{text} {row}", "label": chance.choice(["ok", "insult"])}
+        text = " ".join(rng.choices(words, k=rng.randint(3, 18)))
+        yield {"id": str(row), "text": f"{text} {row}", "label": rng.choice(["ok", "insult"])}
 
 
 def prepare(folder: Path, rows: int, options: argparse.Namespace) -> list[str]:

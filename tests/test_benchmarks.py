@@ -42,3 +42,9 @@ def test_the_light_model_and_its_peers_learn_the_same_labels(light):
     f1 = [float(row[4]) for row in rows[2:7]]
     assert min(f1) > 0.9
     assert {"`offspan label --text`", "Light"} < {row[0] for row in rows}
+
+
+def test_the_disguises_that_folding_undoes_cost_no_recall(light):
+    output = printed_by("disguises", light("spans_zero_shot") / "model")
+    assert "| Kept: styled | 100% |" in output
+    assert "| Flagged: 20 unflagged comments joined | 0% |" in output
