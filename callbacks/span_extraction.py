@@ -9,13 +9,13 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan import plugins
-from offspan.errors import require
+from offspan.errors import require, warn
 from offspan.explain.alone import Alone
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder
 from offspan.explain.extraction import explain
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.explain.methods import ALONE, TOKEN, Methods, Part
+from offspan.explain.methods import ALONE, ALONE_DECODER, TOKEN, Methods, Part
 from offspan.explain.occlusion import Occlusion
 from offspan.explain.readings import read
 from offspan.explain.token_scores import TokenScores
@@ -92,6 +92,10 @@ class SpanExtraction(Callback):
         by_name = {name: (part, shared) for name, part in parts.items()}
         if not decoder.name:
             by_name |= {n: (parts[n], Part("phrase", asdict(phrase))) for n in (TOKEN, ALONE)}
+            if phrase == PhraseDecoder():  # These settings were not chosen for this method.
+                by_name[ALONE] = (parts[ALONE], ALONE_DECODER)
+        if phrase.span_words is not None and phrase.margin != PhraseDecoder.margin:
+            warn("spans.phrase.margin has no effect unless spans.phrase.span_words is null.")
         allowed = [part.name for method in by_name.values() for part in method]
         self.methods = Methods(by_name, methods[0], allowed)
         for name in (*methods, *parts):

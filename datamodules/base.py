@@ -111,7 +111,9 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def count_long_comments(self, split: Split) -> int:
         """How many comments of a split have more tokens than a batch takes."""
-        return self._batches_of(split).long_comments if self._model_reads_tokens else 0
+        if not self._model_reads_tokens:
+            return 0
+        return sum(self._batches_of(split).is_long[: len(self.comments(split))])
 
     def baseline_lexicon(self) -> frozenset[str]:
         """The words that the lexicon baseline marks."""

@@ -47,7 +47,7 @@ class CommentBatches(Dataset[Batch]):
         self.processes = processes
         passages = tokenizer.passages(comment.text for comment in comments)
         ids = [passage.ids for passage in passages]
-        self.long_comments = sum(len(row) > tokenizer.room for row in ids)
+        self.is_long = [len(row) > tokenizer.room for row in ids]
         self.ids = [row[: tokenizer.room] for row in ids]
         self.lengths = np.array([len(ids) for ids in self.ids], dtype=np.int64)
 

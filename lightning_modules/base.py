@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -194,6 +194,16 @@ class CommentModule(ScoredModule):
     def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:
         with self._full_precision():
             return by_row(batch, self._probabilities(self.classifier(batch.tokens), batch))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["offspan"]["span_certainty"] = self.classifier.span_certainty
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        classifier = self.classifier
+        certainty = checkpoint["offspan"].get("span_certainty", 1.0)  # It came with version 3.
+        classifier.architecture = replace(classifier.architecture, span_certainty=certainty)
 
     def description(self) -> dict[str, Any]:
         architecture = self.classifier.architecture

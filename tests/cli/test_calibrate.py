@@ -92,9 +92,14 @@ def test_too_little_is_refused_with_how_much_is_needed(capsys, model, count, cle
     assert not Path("new").exists()
 
 
-def test_comments_that_are_marked_whole_are_refused(capsys, model):
+def test_comments_that_are_marked_whole_give_a_wide_phrase_decoder(capsys, model):
     SPANS.write_text("text\tspans\n" + "".join(f"zork {n}\t[[0, 7]]\n" for n in range(10, 70)))
-    assert "some not" in refusal(capsys, "calibrate", model, SPANS, "--output=new")
+    report, said = calibrated(capsys, model)
+    assert report["after"]["char_f1"] >= report["before"]["char_f1"]
+    assert report["decoder"] == "phrase"
+    assert "scores at least as well" in said
+    with pytest.raises(OffspanError, match="no learned decoder"):
+        load("new").explain(TEXT, decoder="learned")
 
 
 def test_nothing_is_overwritten(capsys, model):

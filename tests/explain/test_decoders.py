@@ -108,7 +108,14 @@ def test_a_lower_margin_gives_wider_spans():
 
 
 @pytest.mark.parametrize(
-    ("text", "span"), [('"aa, bb!!', "aa, bb"), ("f***.", "f***"), ("?!", "?!"), ("aa😂", "aa😂")]
+    ("text", "span"),
+    [
+        ('"aa, bb!!', "aa, bb"),
+        ("f***.", "f***"),
+        ("?!", "?!"),
+        ("aa😂", "aa😂"),
+        ("(( aa ))", "aa"),
+    ],
 )
 def test_trimming_takes_punctuation_off_the_ends_of_a_span(text, span):
     ones = [1.0] * len(text.split())

@@ -90,3 +90,7 @@ def test_each_word_needs_a_score():
 def test_a_mean_covers_only_the_rows_that_have_the_measure():
     assert mean_measures([{"a": 1.0, "b": 0.25}, {"a": 0.0}]) == {"a": 0.5, "b": 0.25}
     assert mean_measures([]) == {}
+
+
+def test_word_scores_may_be_those_of_a_model_that_folds():
+    assert span_measures("padam,mokka da", [Span(6, 11)], [], [0, 1, 0])["word_auc"] == 1

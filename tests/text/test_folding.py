@@ -12,7 +12,17 @@ from offspan.text.limits import MAX_COMMENT_CHARACTERS
 from offspan.text.words import word_texts
 
 FOLD = Cleaning(fold=True)
-PIECES = [*"ab  .,-!@01(😂\n\0\u200b\u0301éо𝐚கு்垃圾。ห", "www.", "loosu", " a", ".a", " க்"]
+PIECES = [
+    *"ab  .,-!@01(😂\n\0\u200b\u0301éо𝐚கு்垃圾。ห",
+    "www.",
+    "loosu",
+    " a",
+    ".a",
+    ". a",
+    "\xa0a",
+    "A",
+    " க்",
+]
 texts = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=14).map("".join)
 
 
@@ -34,7 +44,16 @@ def written(text):
         ("m\u200bo\u200dk\xadk\u2060a\ufe0f", "mokka"),
         ("m\u0336o\u0336k\u0336k\u0336a\u0336", "mokka"),
         ("looooosu", "loosu"),
+        ("lOoOoOsu", "lOosu"),
+        ("போடாாாாா", "போடாா"),
+        ("сукa", "сука"),
+        ("id!0t", "idiot"),
         ("m o k k a", "mokka"),
+        ("m  o  k  k  a", "mokka"),
+        ("m\xa0o\xa0k\xa0k\xa0a", "mokka"),
+        ("m. o. k. k. a", "mokka"),
+        ("*m*o*k*k*a*", "*mokka*"),
+        ("$ h i t", "shit"),
         ("m.0.k.k.4!", "mokka!"),
         ("மொ க் கை", "மொக்கை"),
         ("மொ\u200bக்கை", "மொக்கை"),
@@ -53,6 +72,8 @@ def test_a_disguised_word_is_one_word_and_reads_as_the_plain_one(word, folded):
         "র\u200d্যাব আমার বাংলা",
         "má ma mà mã người Việt",
         "сосед и я ещё в Москве мой",
+        "и я с ним, ну а в 5 часов YouTube-канал VIP-персона 5μm",
+        "u r a fan",
         "می\u200cخواهم",
         "100k 3.5 10/10 1st 2019la covid19 10million 1,000 2000 1 2 3 @user",
         "padamங்க don't well-known 👨\u200d👩\u200d👧",
@@ -66,6 +87,9 @@ def test_honest_text_loses_nothing(text):
     "words",
     [
         ["padam,", "mokka,", "loosu"],
+        ["super!", "mokka"],
+        ["है,", "तो,", "भी"],
+        ["真是", "垃\u200b圾"],
         ["waste...", "vera😂😂", "level!!", "super"],
         ["这", "部", "电影", "真是", "垃圾😀", "我不", "想再", "看了。"],
         ["หนัง", "เรื่อง", "นี้", "ห่วย", "มาก"],
@@ -104,6 +128,10 @@ def test_the_longest_comment_can_be_read_whatever_it_repeats(unit):
     text = unit * (MAX_COMMENT_CHARACTERS // len(unit))
     by_word = " ".join(FOLD.words(FOLD.split(text)))
     assert count_words(FOLD.texts([text])) == count_words([by_word])
+
+
+def test_a_pile_of_marks_is_cut_before_it_is_sorted():
+    assert len(FOLD("ก" + "\u0e48" * 5000 + "\u0e38" * 5000)) < 10
 
 
 @pytest.mark.parametrize("kind", DISGUISES)

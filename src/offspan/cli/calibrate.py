@@ -97,7 +97,7 @@ def _verdict(report: Mapping[str, Any], target: Path) -> Iterator[str]:
         yield f"No gain: character F1 changes by {change}. {target} is a plain copy."
     else:
         doubt = " That may be chance; more comments would tell." * (gain["low"] <= 0)
-        yield f"Character F1 changes by {change}.{doubt}"
+        yield f"With the decoder {report['decoder']}, character F1 changes by {change}.{doubt}"
     if max(report[key]["char_f1"] for key in ("before", "after")) <= report[baseline]["char_f1"]:
         yield f"The baseline '{baseline.replace('_', ' ')}' scores at least as well here."
     if report["all_spans"]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from offspan.errors import require
-from offspan.explain.decoders import PhraseDecoder
+from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder
 from offspan.explain.extraction import explain, score_words
 from offspan.explain.learned_decoder import MarkedWords, fit_decoder
 from offspan.explain.methods import Method, Part
@@ -93,16 +91,13 @@ def cross_validate(
 
     by_width = np.array([[f1(result(d, each, False), each) for each in own] for d in _WIDTHS])
 
-    def fit_width(rows: list[int]) -> PhraseDecoder:
+    def fit_width(rows: list[int]) -> ExpectedF1Decoder:
         return _WIDTHS[int(by_width[:, rows].sum(axis=1).argmax())]
 
-    def fit_learned(rows: list[int]) -> Decoder:
+    def fit_learned(rows: list[int]) -> ExpectedF1Decoder:
         chosen = [example for row in rows for example in examples[row]]
-        require(
-            len({mark for example in chosen for mark in example.gold}) == 2,
-            "A decoder learns from words inside spans and outside them, but nearly all of these "
-            "are on one side. Add comments in which some whole words are marked, and some not.",
-        )
+        if len({mark for example in chosen for mark in example.gold}) < 2:
+            return fit_width(rows)  # A regression needs words inside spans and outside them.
         return replace(fit_decoder(chosen), trim=fit_width(rows).trim)
 
     # Folds are drawn by the text, so that the order of a file changes nothing.
@@ -115,8 +110,9 @@ def cross_validate(
             found |= {row: result(decoder, own[row]) for row in order[fold::FOLDS]}
         return [found[row] for row in range(len(own))]
 
-    fits: dict[str, Callable[[list[int]], Any]] = {"learned": fit_learned, "phrase": fit_width}
-    after = {name: held_out_results(fit) for name, fit in fits.items()}
-    best = max(after, key=lambda name: sum(map(f1, after[name], own)))
+    tried = [(fit, held_out_results(fit)) for fit in (fit_learned, fit_width)]
+    best_fit, after = max(tried, key=lambda pair: sum(map(f1, pair[1], own)))
+    decoder = best_fit(order)
+    name = "phrase" if isinstance(decoder, PhraseDecoder) else "learned"
     before = [result(method.decoder_for(task), reading) for reading in own]
-    return Calibration(Part(best, asdict(fits[best](order))), before, after[best])
+    return Calibration(Part(name, asdict(decoder)), before, after)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, count, pairwise
+from itertools import compress, count, filterfalse, pairwise
 from operator import mul
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from offspan.errors import require, require_number
 from offspan.explain.protocols import Decoder, Floats, WordScores
 from offspan.schema import Span
-from offspan.text.words import Word, ends_a_clause, has_letters, without_punctuation
+from offspan.text.words import Word, ends_a_clause, has_letters, is_punctuation, without_punctuation
 
 # How much of a word's evidence reaches the next word, and the next across punctuation.
 _CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
@@ -198,21 +198,18 @@ def _close_gaps(words: Sequence[Word], kept: list[bool], widest: float) -> None:
 
 
 def _spans(words: Sequence[Word], kept: Iterable[bool], trim: bool = False) -> list[Span]:
-    runs, first, last = [], None, None
+    runs: list[list[Word]] = [[]]
     for word, keep in zip(words, kept, strict=True):
         if keep:
-            first, last = first or word, word
-        elif first and last:
-            runs.append((first, last))
-            first = None
-    if first and last:
-        runs.append((first, last))
-    if not trim:
-        return [Span(first.start, last.end) for first, last in runs]
-    return [
-        Span(
-            first.start + without_punctuation(first.text).start,
-            last.start + without_punctuation(last.text).stop,
-        )
-        for first, last in runs
-    ]
+            runs[-1].append(word)
+        elif runs[-1]:
+            runs.append([])
+    return [_trimmed(run) if trim else Span(run[0].start, run[-1].end) for run in runs if run]
+
+
+def _trimmed(run: Sequence[Word]) -> Span:
+    """From the first to the last character that is not punctuation, if there is any."""
+    first = next(filterfalse(is_punctuation, run), run[0])
+    last = next(filterfalse(is_punctuation, reversed(run)), run[-1])
+    start, end = without_punctuation(first.text).start, without_punctuation(last.text).stop
+    return Span(first.start + start, last.start + end)

@@ -68,6 +68,9 @@ class Part:
         return plugins.build(self.name, method, **self.settings)
 
 
+ALONE_DECODER = Part("phrase", asdict(PhraseDecoder(span_words=None, trim=True)))
+
+
 @dataclass(frozen=True)
 class Method:
     """One way from a classifier to spans.
@@ -150,10 +153,13 @@ class Methods:
         name = self.default if explainer is None else explainer
         stored = self.by_name.get(name) if isinstance(name, str) else None
         fitted = self.calibrated.get(name, {}) if isinstance(name, str) else {}
+        fitted = {task: part for task, part in fitted.items() if decoder in (None, part.name)}
         if decoder == "learned":
-            require(bool(fitted), "This method has no learned decoder. Run `offspan calibrate`.")
+            require(
+                bool(fitted),
+                "This method has no learned decoder. `offspan calibrate` keeps one if it gains.",
+            )
             decoder = None
-        fitted = fitted if decoder is None else {}
         if stored:
             # A class that the caller names needs no further permission.
             name = self._checked(stored[0], explainer).explainer()
@@ -201,7 +207,7 @@ class Methods:
             name: (Part(**method["explainer"]), Part(**method["decoder"]))
             for name, method in stored["methods"].items()
         }
-        by_name.setdefault(ALONE, _reading_alone())  # Older folders do not name it.
+        by_name.setdefault(ALONE, (Part(ALONE), ALONE_DECODER))  # Older folders do not name it.
         for explainer, decoder in (by_name[stored["default"]], *by_name.values()):
             for part, ours in ((explainer, EXPLAINERS), (decoder, DECODERS)):
                 if not plugins.is_class_path(part.name):
@@ -223,9 +229,7 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    by_name = {name: (Part(name), decoder) for name in EXPLAINERS} | {ALONE: _reading_alone()}
+    by_name = {name: (Part(name), decoder) for name in EXPLAINERS} | {
+        ALONE: (Part(ALONE), ALONE_DECODER)
+    }
     return Methods(by_name, "ig").without(TOKEN)
-
-
-def _reading_alone() -> tuple[Part, Part]:
-    return Part(ALONE), Part("phrase", asdict(PhraseDecoder(span_words=None, trim=True)))

@@ -61,7 +61,10 @@ class EncoderClassifier(TorchBackend):
         self.learns_from = architecture.token_head
         self.token_head = TokenHead(self.learns_from, width) if self.learns_from else None
         self.ngram_weight = architecture.ngram_weight
-        self.span_certainty = architecture.span_certainty
+
+    @property
+    def span_certainty(self) -> float:  # type: ignore[override]
+        return self.architecture.span_certainty
 
     def head(self, task: Task) -> Head:
         return cast(Head, self.heads[[each.name for each in self.tasks].index(task.name)])

@@ -31,15 +31,20 @@ _NEUTRAL = {
     "checkpoints.settle": 0,
     "spans.phrase.recall_weight": 1,
     "spans.phrase.span_words": 5,
+    "spans.phrase.margin": 0.5,
+    "spans.phrase.trim": False,
+    "spans.alone.neighbours": 0,
+    "data.fold": False,
+    "data.disguised_share": 0,
 }
 
 
 def settings_of(config: Mapping[str, Any]) -> Settings:
     """A config without incidental, null and neutral settings, under names like `model.encoder`."""
     return {
-        name: value
+        name: "null" if value is None else value  # It remains only where it differs from a default.
         for name, value in flatten(config).items()
-        if not is_incidental(name) and value is not None and value != _NEUTRAL.get(name)
+        if not is_incidental(name) and value != _NEUTRAL.get(name)
     }
 
 

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from offspan.schema import Comment, Result, Span, Task
+from offspan.text.fine_words import fine_words
 from offspan.text.offsets import clip_spans, words_inside
 from offspan.text.words import Word, split_words
 
@@ -119,11 +120,13 @@ def span_measures(
     """Those of `SPAN_MEASURES` that are defined for one comment.
 
     Args:
-        word_scores: One score for each word of `split_words(text)`.
+        word_scores: One score for each of a result's `words`.
     """
     words = None
     if word_scores is not None:
         found = split_words(text)
+        if len(word_scores) != len(found):
+            found = fine_words(text)  # as a model that folds its text has them
         if len(word_scores) != len(found):
             raise ValueError(f"Got {len(word_scores)} scores for {len(found)} words.")
         words = dict(zip(found, word_scores, strict=True))

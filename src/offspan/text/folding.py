@@ -20,6 +20,8 @@ _MEANT_JOINER = (
 # NFKC has put every usual accent into its letter, so those that remain are piled on.
 _LOOSE_ACCENT = r"[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20e2\ufe20-\ufe2f]"
 _HIDDEN = regex.compile(rf"(?={_INVISIBLE})(?!{_MEANT_JOINER}).")
+# NFKC sorts a run of marks in quadratic time. No script stacks this many.
+_PILE_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{8})[\p{M}\uff9e\uff9f]+")
 _DECORATION = re.compile(f"{_LOOSE_ACCENT}+")
 # NFKC leaves small capitals, and letters in black squares and circles.
 _STYLED = re.compile("[\u0262-\u029f\u1d00-\u1d22\ua730\ua731\ua7af\U0001f150-\U0001f189]")
@@ -35,7 +37,7 @@ _IN_PLACE_OF_LETTERS = re.compile(
     )""",
     re.VERBOSE,
 )
-_STRETCHED = re.compile(r"(.)\1\1+")
+_STRETCHED = re.compile(r"(.)\1\1+", re.IGNORECASE | re.ASCII)
 _ACCENTED = re.compile("[\xc0-\u024f\u1e00-\u1eff]")
 _TWO_SYLLABLES = re.compile("[aeiouy][^aeiouy]++[aeiouy]", re.IGNORECASE)
 
@@ -49,7 +51,7 @@ def fold(text: str) -> str:
     Accents that belong to a letter stay, since they change the meaning in many languages.
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _HIDDEN.sub("", text))
+        text = unicodedata.normalize("NFKC", _PILE_OF_MARKS.sub(r"\1", _HIDDEN.sub("", text)))
         text = in_one_script(_STYLED.sub(_plain_letter, _DECORATION.sub("", text)))
     text = _IN_PLACE_OF_LETTERS.sub(_as_letters, text)
     return _STRETCHED.sub(_at_most_twice, text)
@@ -86,4 +88,4 @@ def _as_letters(match: re.Match[str]) -> str:
 
 
 def _at_most_twice(match: re.Match[str]) -> str:
-    return match[0][:2] if match[1].isalpha() else match[0]
+    return match[0][:2] if unicodedata.category(match[1])[0] in "LM" else match[0]

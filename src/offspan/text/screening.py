@@ -27,6 +27,7 @@ _TESTS = {
     _BREAK: regex.compile(f"(?V1){BREAKS}"),
     _RARE: regex.compile(rf"{FOLDED}|{NO_SPACES}|{_NORMALISED}|(?![\s\x1c-\x1f])\p{{Cc}}"),
 }
+_FARTHEST_LETTER = 3  # as in `m. o. k`
 # Filling this for all code points at once would take longer than starting Python.
 _kinds = np.zeros(sys.maxunicode + 1, np.uint8)
 
@@ -62,29 +63,27 @@ def suspects(texts: Sequence[str]) -> Suspects:
     found = rare[1:] | (is_break[:-1] & ~(is_break | space)[1:])
     found |= (latin[1:] & for_a_letter[:-1]) | (for_a_letter[1:] & latin[:-1])
     found |= mark[1:] & mark[:-1]
-    repeated = codes[1:] == codes[:-1]
+    caseless = codes | 0x20
+    repeated = caseless[1:] == caseless[:-1]
     found[1:] |= repeated[1:] & repeated[:-1] & in_word[2:]
     places, spaces = np.flatnonzero(found) + 1, np.flatnonzero(space)
     after = np.unique(spaces.searchsorted(places))
     edges = zip((spaces[after - 1] + 1).tolist(), spaces[after].tolist(), strict=True)
-    whole_rows = rows_at(_single_letters(codes, mark, space, in_word | for_a_letter, in_word))
+    whole_rows = rows_at(_single_letters(mark, space, in_word | for_a_letter, in_word))
     return Suspects({joined[start:end] for start, end in edges}, rows_at(places), whole_rows)
 
 
 def _single_letters(
-    codes: NDArray[np.uint32],
     mark: NDArray[np.bool_],
     space: NDArray[np.bool_],
     piece: NDArray[np.bool_],
     in_word: NDArray[np.bool_],
 ) -> NDArray[np.intp]:
-    """Where two letters in a row each follow a space, and are followed by no other letter."""
+    """Where two letters each follow a space and precede no other letter, close together."""
     # A mark belongs to the character before it, unless that is a space.
     bases = np.flatnonzero(~mark[1:] | space[:-1]) + 1
-    gap = codes[bases] == ord(" ")
-    starts = np.flatnonzero(gap[:-4] & gap[2:-2])
-    first, second, after = (bases[starts + step] for step in (1, 3, 4))
-    return first[piece[first] & piece[second] & ~in_word[after]]
+    singles = np.flatnonzero(space[bases[:-2]] & piece[bases[1:-1]] & ~in_word[bases[2:]]) + 1
+    return bases[singles[:-1][np.diff(singles) <= _FARTHEST_LETTER]]
 
 
 def _kinds_of(codes: NDArray[np.uint32]) -> NDArray[np.uint8]:

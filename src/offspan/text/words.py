@@ -70,6 +70,11 @@ def ends_a_clause(word: Word) -> bool:
     return not (word.text[-1:].isalpha() or _ENDS_IN_A_LETTER_OR_DIGIT.match(word.text))
 
 
+def is_punctuation(word: Word) -> bool:
+    """Whether a word is nothing but punctuation."""
+    return not (word.text[:1].isalpha() or _NOT_PUNCTUATION.search(word.text))
+
+
 def without_punctuation(text: str) -> slice:
     """Where a text lies without the punctuation around it. If that is all it has, all of it."""
     if text.isalpha():
