@@ -21,10 +21,13 @@ def model(request):
 )
 @pytest.mark.parametrize("gap", [" ", ","])
 def test_a_disguise_changes_no_score_and_the_span_covers_all_of_it(model, word, gap):
-    plain, hidden = model.explain([f"😀 nalla{gap}{each} semma" for each in ("zork", word)])
+    texts = [f"😀 nalla{gap}{each} semma" for each in ("zork", word)]
+    plain, hidden = model.explain(texts, words=True)
     assert hidden.scores["offensive"] == pytest.approx(plain.scores["offensive"], abs=1e-6)
-    (span,), (same,) = hidden.spans, plain.spans
-    assert (span.start, span.text) == (same.start, same.text.replace("zork", word))
+    for own, same in zip(hidden.words, plain.words, strict=True):
+        assert own.scores == pytest.approx(same.scores, abs=1e-5)
+    assert (hidden.words[2].start, hidden.words[2].end) == (8, 8 + len(word))
+    (span,) = hidden.spans
     assert word in span.text
 
 

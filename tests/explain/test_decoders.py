@@ -120,3 +120,8 @@ def test_a_lower_margin_gives_wider_spans():
 def test_trimming_takes_punctuation_off_the_ends_of_a_span(text, span):
     ones = [1.0] * len(text.split())
     assert marked(ExpectedF1Decoder(trim=True), text, ones, "probability") == [span]
+
+
+def test_many_neutral_words_do_not_swamp_the_one_that_stands_out():
+    text, odds = "aa " * 50 + "bb" + " aa" * 49, [0] * 50 + [3] + [0] * 49
+    assert "".join(marked(PhraseDecoder(span_words=None), text, odds, "log_odds")).count(" ") < 5

@@ -255,8 +255,8 @@ def test_an_outside_pooler_and_thirds_need_no_permission_afterwards(encoder, cap
     assert (found.comments, found.same_labels, found.span_f1) == (len(TEXTS), 1, None)
     assert original.label(TEXTS) == before
     model = load("onnx")
-    assert (model.tasks[0].threshold, model.methods.default) == (0.3, "occlusion")
-    assert "default method of onnx is occlusion" in caplog.text
+    assert (model.tasks[0].threshold, model.methods.default) == (0.3, "alone")
+    assert "default method of onnx is alone" in caplog.text
     passages = list(model.classifier.passages(TEXTS[:9]))
     thirds = (each.classifier.predict(passages).thirds["rude"] for each in (original, model))
     np.testing.assert_allclose(*thirds, atol=1e-5)
@@ -276,6 +276,7 @@ def test_a_hugging_face_classifier_is_exported(encoder, capsys, family, flag, op
     assert "on 2 comments of mine.csv" in capsys.readouterr().out
     original, model = load(folder, "cpu", **options), load("onnx")
     assert model.tasks == original.tasks
+    assert model.methods.default == "alone"
     assert_same_answers(original, model, "occlusion")
 
 

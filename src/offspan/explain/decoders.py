@@ -18,6 +18,7 @@ _CARRY, _CARRY_ACROSS_CLAUSES = 0.5, 0.2
 _TEMPERATURE = 0.8
 _WEIGHT_WITHOUT_LETTERS = 0.1
 _WIDEST_GAP = 2
+_USUAL_WORDS = 30
 _HIGHEST_PROBABILITY = 1 - 1e-6
 
 
@@ -137,7 +138,8 @@ class PhraseDecoder(ExpectedF1Decoder):
         carries = [_CARRY_ACROSS_CLAUSES if ends_a_clause(word) else _CARRY for word in words]
         smooth = _smoothed(odds, carries)
         if self.span_words is None:
-            bar = max(odds) / 2 + self.margin
+            # Each word of a long comment is less likely to be marked, or they would swamp the peak.
+            bar = max(odds) / 2 + self.margin + max(0, math.log(len(words) / _USUAL_WORDS))
             # This is the logistic function, in a form that never overflows.
             return np.array([(1 + math.tanh((x - bar) / 2)) / 2 for x in map(max, odds, smooth)])
         highest = max(smooth)
