@@ -25,6 +25,4 @@ spans:
   lime: {samples: 500, tolerance: 0.05}
   val_count: null
   phrase:
-    span_words: null # The width follows the evidence.
-    margin: 0.2 # This corpus has wide spans. Raise it if your annotators mark single words.
-    trim: true
+    span_words: 5.5 # The usual span length. With null, the width follows the evidence.

@@ -6,6 +6,7 @@ import pytest
 
 import offspan
 from offspan.corpora.disguised_copies import disguised_copies
+from offspan.explain.decoders import PhraseDecoder
 from offspan.schema import Comment, Span
 from offspan.text.padding import pad
 from tests.support.toy import NEUTRAL
@@ -35,7 +36,7 @@ def test_a_disguise_changes_no_score_and_the_span_covers_all_of_it(model, word, 
 @pytest.mark.parametrize("before", [False, True])
 def test_friendly_words_neither_hide_abuse_nor_become_it(model, count, before):
     texts = [pad(each, NEUTRAL, Random(0), count, before) for each in ("zork yuck zork", "nalla")]
-    abusive, clean = model.explain(texts)
+    abusive, clean = model.explain(texts, decoder=PhraseDecoder(span_words=None))
     assert (abusive.labels["offensive"], clean.labels["offensive"]) == ("OFF", "NOT")
     (span,) = abusive.spans
     assert "zork yuck zork" in span.text

@@ -5,6 +5,7 @@ import pytest
 import offspan
 from offspan.explain import alone
 from offspan.explain.alone import Alone
+from offspan.explain.decoders import PhraseDecoder
 from tests.support.commands import offspan as command
 from tests.support.commands import refusal
 
@@ -25,7 +26,9 @@ def scores(result):
 
 
 def test_a_word_scores_what_the_model_says_of_it_alone(model):
-    (result,) = model.explain(TEXT, "alone", words=True)
+    (result,) = model.explain(
+        TEXT, "alone", words=True, decoder=PhraseDecoder(span_words=None, trim=True)
+    )
     bare = ["nalla", "padam", "zork", "semma", "bro"]
     assert scores(result) == pytest.approx(log_odds(model, bare), abs=1e-3)
     assert [span.text for span in result.spans] == ["zork"]

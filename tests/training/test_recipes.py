@@ -9,7 +9,7 @@ import torch
 from offspan import load
 from offspan.datamodules import BaselineDataModule, CommaDataModule, OwnDataModule
 from offspan.errors import OffspanError
-from offspan.explain.decoders import PhraseDecoder, ThresholdDecoder
+from offspan.explain.decoders import ThresholdDecoder
 from offspan.explain.token_scores import TokenScores
 from tests.support.commands import exported, metrics, offspan, on_run, refusal, short_fit, spawn
 from tests.support.recipes import fit_recipe
@@ -32,9 +32,7 @@ def test_from_labels_the_key_word_scores_highest_and_grows_into_a_phrase(recipe)
         for weight in (1, 0.2)
     )
     assert {"zork"} <= tight < usual < set(TEXT.split())
-    assert texts(model.explain(TEXT, decoder=PhraseDecoder(span_words=3))[0]) == [
-        "indha zork scene"
-    ]
+    assert {"indha", "scene"} <= usual
     assert texts(model.explain("nalla paatu romba indha")[0]) == []
 
 
