@@ -26,8 +26,11 @@ spans:
   lime: {samples: 500, tolerance: 0.05}
   interval: 8
   val_count: 12
-  phrase:
-    span_words: 1 # Spans in the sample are one or two words long.
+  phrase: # Spans in the sample are one or two words long.
+    span_words: null
+    margin: 1.5
+    recall_weight: 0.5
+    trim: true
   decoder: # It is used for every method except token and alone.
     threshold: 0.5 # Mark the words with at least half of their comment's highest score.
     relative: true
