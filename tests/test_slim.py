@@ -73,7 +73,7 @@ def test_it_explains_and_scores_as_the_full_install_does(slim, light, kind):
 def test_asked_for_more_it_names_what_to_install(slim, light):
     model = light("spans_zero_shot") / "model"
     write_span_file(Path("gold.csv"), 60)
-    Path("comments.parquet").write_bytes(b"PAR1")
+    Path("comments.parquet").write_bytes(b"PAR1\x15")
     for arguments in (
         ["fit", "--config=quickstart"],
         ["label", write_model_folder(2, Path("torch")), "--text=a"],

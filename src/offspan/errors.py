@@ -116,6 +116,11 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…")
 
 
+def path_listing(paths: Iterable[object]) -> str:
+    """Paths joined by commas. They are never shortened, since their ends tell them apart."""
+    return ", ".join(map(str, paths))
+
+
 def listing(items: Iterable[str]) -> str:
     """Names joined by commas, short enough for a message."""
     names = [name if len(name) <= _NAME else f"{name[:_NAME]}…" for name in items]

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from offspan.errors import as_path, listing, reporting_file_errors, require
+from offspan.errors import as_path, path_listing, reporting_file_errors, require
 from offspan.experiments.groups import MEASURES, STAGES, Group, group_runs, notes_on
 from offspan.experiments.runs import read_runs
 from offspan.output.comparisons import Comparison, Row, Score, as_markdown, write_comparisons_csv
@@ -73,7 +73,7 @@ def compare_runs(
     groups = group_runs(found)
     require(
         bool(groups),
-        f"There are no scores in {listing(str(run.folder) for run in found)}. "
+        f"There are no scores in {path_listing(run.folder for run in found)}. "
         "A run has some after its first validation.",
     )
     compared = ComparedRuns(groups, notes_on(found, groups))

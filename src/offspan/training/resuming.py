@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from offspan.datamodules import CommentDataModule
-from offspan.errors import listing, require, warn
+from offspan.errors import listing, path_listing, require, warn
 from offspan.runs.folder import RunFolder
 from offspan.runs.inputs import RunInputs, digest
 from offspan.runs.settings import differences, is_incidental
@@ -97,4 +97,4 @@ def _may_have_moved(run: RunFolder, old: list[Path], new: list[Path]) -> bool:
 
 
 def _shown(setting: object) -> str:
-    return listing(map(str, paths_in(setting))) or ("null" if setting is None else str(setting))
+    return path_listing(paths_in(setting)) or ("null" if setting is None else str(setting))

@@ -22,7 +22,7 @@ from offspan.corpora.annotations.votes import Answer, Tally, majority_label, maj
 from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules, label_key
 from offspan.corpora.span_cells import SpanTypes
-from offspan.errors import listing, require, warn
+from offspan.errors import listing, path_listing, require, warn
 from offspan.schema import Comment, Span, Task
 from offspan.text.fingerprints import fingerprint
 
@@ -174,7 +174,7 @@ class AnnotationReader:
         )
         self._has_voted |= tally.has_voted
         if summary := tally.summary():
-            warn(f"{listing(file.table.source for file in files)}: {summary}")
+            warn(f"{path_listing(file.table.source for file in files)}: {summary}")
         for file, found in () if by_text or predicted else zip(files, decided, strict=True):
             if count := count_disputed_texts(file, found):
                 warn(

@@ -12,7 +12,7 @@ from offspan.corpora.headers import read_comment_table
 from offspan.corpora.labels import tidy_label
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.reading_report import ReadingReport
-from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.errors import OffspanError, excerpt, listing, path_listing, require
 from offspan.schema import Comment, Task
 from offspan.tables import RowError, open_table_file
 
@@ -55,7 +55,7 @@ class LabelFiles:
 
     def _task(self, name: str, comments: Sequence[Comment], files: Sequence[Annotations]) -> Task:
         counts = Counter(comment.labels[name] for comment in comments if name in comment.labels)
-        place = f"{listing(file.table.source for file in files)}: {name}"
+        place = f"{path_listing(file.table.source for file in files)}: {name}"
         require(
             bool(counts), f"{place} has no row with both a text and a label. Check the columns."
         )

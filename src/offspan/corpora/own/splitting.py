@@ -11,7 +11,7 @@ from offspan.corpora.own.reading_report import ReadingReport
 from offspan.corpora.own.span_reading import read_spans, span_task
 from offspan.corpora.splits import Splits, without
 from offspan.corpora.tamil import OFFENSIVE
-from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.errors import OffspanError, excerpt, listing, path_listing, require
 from offspan.schema import Comment, Task
 from offspan.tables import open_table_file
 from offspan.text.fingerprints import fingerprint, stable_random
@@ -111,7 +111,7 @@ def _rescue_rare_labels(
 
 
 def _check(labelled: Parts, tasks: Sequence[Task], files: OwnFiles, report: ReadingReport) -> None:
-    source = listing(map(str, files.labels.get("train") or files.spans["train"]))
+    source = path_listing(files.labels.get("train") or files.spans["train"])
     for task in tasks:
         labels = {comment.labels.get(task.name) for comment in labelled["train"]} - {None}
         fix = (
