@@ -80,7 +80,7 @@ def _merged(saved: Any, given: Any, on_top: Any) -> Any:
     """A setting changes only if the arguments change it both alone and on top of the run's.
 
     Alone, they may differ because of a shipped config. On top, they may differ because a later
-    shipped config no longer overrides them.
+    shipped config does not override them.
     """
     if not all(isinstance(each, Namespace) for each in (saved, given, on_top)):
         return saved if saved in (given, on_top) else given
