@@ -33,6 +33,7 @@ __all__ = [
 # Each function is imported on first use, so that a program pays only for what it needs.
 _MODULE_OF = {
     "TrainingRun": "offspan.training.api",
+    "audit": "offspan.review.auditing",
     "calibrate": "offspan.review.calibrating",
     "compare": "offspan.experiments.comparing",
     "export": "offspan.review.exporting",
@@ -40,6 +41,8 @@ _MODULE_OF = {
     "load": "offspan.predictor",
     "reproduce": "offspan.experiments.reproducing",
     "score": "offspan.review.scores",
+    "suggest": "offspan.review.suggesting",
+    "tune": "offspan.review.tuning",
 }
 
 
