@@ -5,12 +5,14 @@ import pickle
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cached_property
 from threading import Lock
 from typing import Any, get_args
 
 import numpy as np
 
+from offspan.backends.digests import digest
 from offspan.backends.folder import (
     SavableBackend,
     check_new_folder,
@@ -72,6 +74,17 @@ class Predictor:
         self._alone: dict[Alone, Alone] = {}  # These remember their answers from call to call.
         with self.turn():
             pass  # A backend refuses a precision that it lacks.
+
+    @property
+    def fingerprint(self) -> str:
+        """16 hexadecimal digits that depend on the weights and settings, and on nothing else."""
+        settings = [self._classifier_digest, list(map(asdict, self.tasks)), self.methods.to_dict()]
+        return digest(settings)[:16]
+
+    @cached_property
+    def _classifier_digest(self) -> str:
+        with self.turn():
+            return digest(self.classifier.content())
 
     def predict_proba(self, texts: Texts) -> dict[str, Floats]:
         """Each task's (texts, labels) probabilities, in the order of the task's `labels`."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from offspan.errors import OffspanError, require, require_number, require_one_of
 
+ListName = Literal["always_flag", "never_flag"]
 Offsets = Literal["code-points", "utf-16"]
 FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
 """The column of a model's spans in a table, by what its offsets count."""
@@ -119,6 +120,8 @@ class Result:
 
     Attributes:
         error: Why the text could not be read. Such a result has no labels and no scores.
+        decided_by: For each task whose label a word list decided, the name of that list.
+            `None` if the model decided them all.
     """
 
     id: str
@@ -128,6 +131,7 @@ class Result:
     spans: list[FoundSpan] | None = None
     words: list[ScoredWord] | None = None
     error: str | None = None
+    decided_by: Mapping[str, ListName] | None = None
 
     def to_dict(self, offsets: Offsets = "code-points") -> dict[str, Any]:
         """The object that stands on one line of JSON Lines output.
@@ -145,6 +149,8 @@ class Result:
             "labels": dict(self.labels),
             "scores": {task: dict(scores) for task, scores in self.scores.items()},
         }
+        if self.decided_by:
+            fields["decided_by"] = dict(self.decided_by)
         if self.spans is not None:
             fields["spans"] = [
                 {"task": s.task, "start": s.start, "end": s.end, "text": s.text, "score": s.score}

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from functools import cache, partial
 from typing import NamedTuple, get_args
 
@@ -15,6 +16,7 @@ from offspan.backends.batches import (
     like_length_batches,
 )
 from offspan.backends.blending import blended_attributions, blends
+from offspan.backends.digests import named_arrays
 from offspan.backends.linear import Ngrams
 from offspan.backends.ngrams.labels import LabelModel
 from offspan.backends.ngrams.parts import PartsModel
@@ -132,6 +134,13 @@ class EncoderBackend(ABC):
             logits = self._add_ngram_scorers(logits, passages, task)
             scores[task.name] = list(map(partial(self._word_scores, task), logits, abuse))
         return Predictions(whole.probabilities, whole.thirds, scores)
+
+    def content(self) -> Iterator[object]:
+        """The settings around the encoder. A subclass adds its weights and its vocabulary."""
+        tokenizer = self.tokenizer
+        yield [asdict(self.cleaning), asdict(tokenizer.special), self.room, tokenizer.space_first]
+        yield [dict(self.learns_from), float(self.ngram_weight), float(self.span_certainty)]
+        yield from named_arrays(self.ngrams.arrays() if self.ngrams else {})
 
     def batches_of(self, longest_first: Sequence[Tokens]) -> Iterator[slice]:
         """Where each batch lies among these rows."""

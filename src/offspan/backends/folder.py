@@ -41,6 +41,9 @@ class SavableBackend(Backend, Protocol):
     def write(self, folder: Path) -> dict[str, Any]:
         """Write the backend's files, and return its settings, with its name under `backend`."""
 
+    def content(self) -> Iterator[object]:
+        """Its weights and settings, but not its tasks, as the parts of a `digest`."""
+
 
 class TrainedBackend(SavableBackend, Protocol):
     """A backend that a fit makes."""

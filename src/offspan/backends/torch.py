@@ -91,6 +91,15 @@ class TorchBackend(nn.Module, EncoderBackend):
         # They are fetched only now, so that a GPU works while the next batch is built.
         return [EncoderOutput(*map(as_arrays, each)) for each in outputs]
 
+    def content(self) -> Iterator[object]:
+        yield from super().content()
+        yield self.tokenizer.pretrained.get_vocab()
+        # A pooler or a head may differ from another in nothing but its name.
+        architecture = getattr(self, "architecture", None)
+        yield architecture and [architecture.head, architecture.pooler]
+        for name, weights in sorted(self.named_parameters()):
+            yield from (name, weights.detach().float().cpu().numpy())
+
     def integrate_gradients(
         self, passages: Sequence[Passage], task: Task, settings: IntegratedGradients
     ) -> list[Attributions]:

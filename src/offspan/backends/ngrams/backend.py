@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from offspan.backends.cpu import CpuOnly, require_cpu
+from offspan.backends.digests import named_arrays
 from offspan.backends.folder import SavedModel, checking_settings
 from offspan.backends.linear import NGRAMS_FILE, attribute_words
 from offspan.backends.ngrams.hashing import count_words
@@ -103,6 +104,10 @@ class NgramBackend(CpuOnly):
     def write(self, folder: Path) -> dict[str, Any]:
         save_file(self.arrays(), folder / NGRAMS_FILE)
         return {"backend": "ngrams", "cleaning": asdict(self.cleaning)}
+
+    def content(self) -> Iterator[object]:
+        yield asdict(self.cleaning)
+        yield from named_arrays(self.arrays())
 
     def _word_scores(self, rows: WordRows, task: Task, probabilities: Floats) -> list[WordScores]:
         logits = self.words.logits(rows, task.name)

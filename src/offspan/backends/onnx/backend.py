@@ -1,7 +1,7 @@
 """The backend of an exported model, and its files in a model folder."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,11 @@ class OnnxBackend(CpuOnly, EncoderBackend):
             "ngram_weight": self.ngram_weight,
             "span_certainty": self.span_certainty,
         }
+
+    def content(self) -> Iterator[object]:
+        yield from super().content()
+        yield [self.tokenizer.vocabulary.get_vocab(), self.tokenizer.joins_punctuation]
+        yield from (graph.content for graph in (self.encoder, self.token_head) if graph)
 
     def _run_batch(self, batch: EncoderInput) -> EncoderOutput:
         tokens, words = batch
