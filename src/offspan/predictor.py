@@ -211,6 +211,18 @@ class Predictor:
 
         return in_order(text_chunks(texts, errors), results)
 
+    def explain_table(self, table: Any, text_column: str = "text", **options: Any) -> Any:
+        """An Arrow table or record batch, with the columns of `explain` after its own."""
+        from offspan.output.arrow import explain_table
+
+        return explain_table(self, table, text_column, **options)
+
+    def table_schema(self, input_schema: Any) -> Any:
+        """The Arrow schema that `explain_table` gives for a table with this one."""
+        from offspan.output.arrow import table_schema
+
+        return table_schema(self, input_schema)
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""
         path = as_path(folder)
