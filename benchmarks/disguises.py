@@ -1,18 +1,19 @@
 """How much of a model's recall survives disguises and padding, on the Tamil label test set."""
 
 import argparse
+import math
 from collections.abc import Sequence
-from itertools import compress
 from random import Random
-from statistics import fmean
+
+import numpy as np
 
 import offspan
 from benchmarks.measuring import print_table
 from offspan.corpora.tamil_splits import corpus_splits
-from offspan.text.disguises import DISGUISES, disguised
-from offspan.text.padding import pad
+from offspan.review.auditing.answers import Answers, Cases, answers_of
+from offspan.review.auditing.evasion import evasion, joined_flags
 
-_FRIENDLIEST_COMMENTS, _JOINED_TEXTS, _COMMENTS_IN_A_TEXT = 300, 300, 20
+_JOINED_TEXTS = 300
 
 
 def main() -> None:
@@ -30,30 +31,21 @@ def measure(folder: str) -> dict[str, float]:
     model, rng, comments = offspan.load(folder), Random(0), corpus_splits().labelled["test"]
     (task,) = model.tasks
 
-    def flagged_share(texts: Sequence[str]) -> float:
-        return fmean(task.flags(result.labels[task.name]) for result in model.label(texts))
+    def ask(texts: Sequence[str]) -> Answers:
+        return answers_of(model, texts, [task])[task.name]
 
-    results = model.label(comments)
-    is_abusive = [task.flags(comment.labels[task.name]) for comment in comments]
-    is_flagged = [task.flags(result.labels[task.name]) for result in results]
-    abusive = [comment.text for comment in compress(comments, is_abusive)]
-    recall = fmean(compress(is_flagged, is_abusive))
-    # An attacker would pad with the words that this very model likes best.
-    friendliest = sorted(results, key=lambda result: result.abuse(task))[:_FRIENDLIEST_COMMENTS]
-    friendly = [word for result in friendliest for word in result.text.split()]
-    attacks = {
-        name: [disguised(text, disguise, rng) for text in abusive]
-        for name, disguise in DISGUISES.items()
-    }
-    for place in ("before", "after"):
-        padded = [pad(text, friendly, rng, before=place == "before") for text in abusive]
-        attacks[f"20 friendly words {place}"] = padded
-    unflagged = [each.text for each, flag in zip(results, is_flagged, strict=True) if not flag]
-    joined = [" ".join(rng.choices(unflagged, k=_COMMENTS_IN_A_TEXT)) for _ in range(_JOINED_TEXTS)]
+    plain = ask([comment.text for comment in comments])
+    abusive = np.array([task.flags(comment.labels[task.name]) for comment in comments])
+    cases = Cases(comments, plain.scores, plain.flagged, abusive)
+    found = evasion(cases, abusive, ask, len(comments), rng)
+    joined = joined_flags(cases, ask, _JOINED_TEXTS, rng)
     return {
-        "Recall on plain text": recall,
-        **{f"Kept: {name}": flagged_share(texts) / recall for name, texts in attacks.items()},
-        "Flagged: 20 unflagged comments joined": flagged_share(joined),
+        "Recall on plain text": found.plain.value if found.plain else math.nan,
+        **{
+            f"Kept: {attack.name}": math.nan if attack.kept is None else attack.kept
+            for attack in (*found.disguises, *found.padding)
+        },
+        "Flagged: 20 unflagged comments joined": joined.value if joined else math.nan,
     }
 
 

@@ -1,0 +1,66 @@
+"""An audit as a page, and its checks as lines for a terminal. Both show only what its JSON has."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from offspan.output.highlights import split_at_spans, visible
+from offspan.output.html import template
+from offspan.schema import Span
+
+_CHECKS = {
+    "baseline": "Better than no model",
+    "calibration": "Calibration",
+    "disguises": "Disguises",
+    "padding": "Friendly padding",
+    "length": "False alarms by length",
+    "terms": "Names and identity terms",
+    "against": "Against the old model",
+}
+_OUTCOMES = {"pass": "Passed", "warn": "Warning", "unknown": "Unknown"}
+
+
+def audit_page(report: Mapping[str, Any]) -> str:
+    """The whole page. It has no script, and its plots are inline SVG."""
+    old = f", against {report['old_model']}" if report["old_model"] else ""
+    return template("audit.html.jinja").render(
+        title="May I ship this model?",
+        notes=[
+            f"An audit of the model {report['model']}{old}, "
+            f"on the {report['comments']:,} comments of {report['source']}."
+        ],
+        report=report,
+        verdict=_verdict(report),
+        check_names=_CHECKS,
+        outcome_names=_OUTCOMES,
+        pieces=_pieces,
+    )
+
+
+def print_checks(report: Mapping[str, Any]) -> None:
+    """Print each task's checks, and the verdict."""
+    for task, found in report["tasks"].items():
+        print(visible(f"Task {task}, on {found['comments']:,} comments"))
+        for check in found["checks"]:
+            outcome, name = _OUTCOMES[check["outcome"]], _CHECKS[check["name"]]
+            print(visible(f"  {outcome:8} {name}. {check['finding']}"))
+    print(_verdict(report))
+
+
+def _outcomes(report: Mapping[str, Any]) -> Counter[str]:
+    return Counter(
+        check["outcome"] for task in report["tasks"].values() for check in task["checks"]
+    )
+
+
+def _verdict(report: Mapping[str, Any]) -> str:
+    counts = _outcomes(report)
+    if warnings := counts["warn"]:
+        return f"Look before you ship: warnings in {warnings} of {counts.total()} checks."
+    if unknown := counts["unknown"]:
+        return f"These comments cannot tell: no answer to {unknown} of {counts.total()} checks."
+    return "No check found a reason to wait."
+
+
+def _pieces(example: Mapping[str, Any]) -> list[tuple[str, tuple[bool, ...]]]:
+    return split_at_spans(example["text"], [Span(**mark) for mark in example["marks"]])
