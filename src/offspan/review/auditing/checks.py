@@ -56,7 +56,7 @@ def _calibration(quality: Quality, comments: int) -> Check:
         return Check("calibration", "pass", finding)
     if error.value <= quality.chance_calibration_error:
         return Check("calibration", "unknown", f"{finding} On so few comments, that may be chance.")
-    advice = "Do not read a score as a probability until `offspan tune` has calibrated it."
+    advice = "Do not read a score as a probability before you tune the model."
     return Check("calibration", "warn", f"{finding} {advice}")
 
 
