@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from threading import Lock
 from typing import Any, get_args
 
@@ -20,6 +21,7 @@ from offspan.backends.folder import (
     load_folder,
     save_folder,
 )
+from offspan.corpora.term_files import TermSource
 from offspan.errors import (
     CHECK_PATH,
     OffspanError,
@@ -33,15 +35,13 @@ from offspan.errors import (
     require_one_of,
 )
 from offspan.explain.alone import Alone
-from offspan.explain.extraction import explain_together
-from offspan.explain.fast_paths import comment_probabilities, results_of, short_results
 from offspan.explain.methods import Methods, default_methods
+from offspan.explain.pipeline import Pipeline, SpanRequest
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
-from offspan.explain.readings import Reading, read
-from offspan.schema import Comment, Result, Task
-from offspan.text.chunks import COMMENTS_AT_ONCE, Errors, Texts, chunks_of, in_order, text_chunks
+from offspan.explain.steering import Steering
+from offspan.schema import Result, Task
+from offspan.text.chunks import Errors, Texts, in_order, text_chunks
 
-_EXPLAINED_AT_ONCE = 32
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -55,6 +55,7 @@ class Predictor:
     Args:
         threshold: The probability at which to flag, for all tasks, in place of the stored ones.
         precision: As in `load`.
+        steering: Its calibration and its word lists.
     """
 
     def __init__(
@@ -63,12 +64,15 @@ class Predictor:
         methods: Methods | None = None,
         threshold: float | None = None,
         precision: Precision = "float32",
+        steering: Steering | None = None,
     ) -> None:
         require_one_of("precision", precision, get_args(Precision))
         self.classifier = classifier
         self.methods = methods or default_methods()
         self.tasks = _with_threshold(classifier.tasks, threshold)
         self.precision = precision
+        self.steering = steering or Steering()
+        self.folder: Path | None = None  # Where it was loaded from.
         # One for each process, since a fork may copy a lock that another thread holds.
         self._locks: dict[int, Lock] = {}
         self._alone: dict[Alone, Alone] = {}  # These remember their answers from call to call.
@@ -78,8 +82,8 @@ class Predictor:
     @property
     def fingerprint(self) -> str:
         """16 hexadecimal digits that depend on the weights and settings, and on nothing else."""
-        settings = [self._classifier_digest, list(map(asdict, self.tasks)), self.methods.to_dict()]
-        return digest(settings)[:16]
+        settings = [list(map(asdict, self.tasks)), self.methods.to_dict(), self.steering.digest]
+        return digest([self._classifier_digest, *settings])[:16]
 
     @cached_property
     def _classifier_digest(self) -> str:
@@ -89,21 +93,33 @@ class Predictor:
     def predict_proba(self, texts: Texts) -> dict[str, Floats]:
         """Each task's (texts, labels) probabilities, in the order of the task's `labels`."""
         parts = {task.name: [np.empty((0, len(task.labels)))] for task in self.tasks}
+        pipeline = self._pipeline(None, None, None)
         for chunk in text_chunks(texts, "raise"):
-            for task, rows in self._probabilities(chunk.texts, self.tasks).items():
+            for task, rows in pipeline.probabilities(chunk.texts).items():
                 parts[task].append(rows)
         return {task: np.concatenate(arrays) for task, arrays in parts.items()}
 
     def label(
-        self, texts: Texts, threshold: float | None = None, errors: Errors = "raise"
+        self,
+        texts: Texts,
+        threshold: float | None = None,
+        errors: Errors = "raise",
+        *,
+        always_flag: TermSource | None = None,
+        never_flag: TermSource | None = None,
     ) -> list[Result]:
         """Each comment's labels and their probabilities.
 
         Args:
             threshold: The probability at which to flag, for this call.
             errors: With `return`, a text that cannot be read gives a result with an `error`.
+            always_flag: As in `load`, for this call. So is `never_flag`.
         """
-        return list(self.iter_label(texts, threshold, errors))
+        return list(
+            self.iter_label(
+                texts, threshold, errors, always_flag=always_flag, never_flag=never_flag
+            )
+        )
 
     def explain(
         self,
@@ -117,6 +133,9 @@ class Predictor:
         fast: bool = False,
         errors: Errors = "raise",
         task: str | Collection[str] | None = None,
+        *,
+        always_flag: TermSource | None = None,
+        never_flag: TermSource | None = None,
     ) -> list[Result]:
         """The same as `label`, with spans.
 
@@ -131,31 +150,23 @@ class Predictor:
             fast: Use the fast setting of `ig` or `lime`, where the model stores the paper's.
             task: Find spans only for this task, or for these. The labels still cover all tasks.
         """
+        options = (method, all_spans, words, threshold, decoder, recall_weight, fast, errors, task)
         return list(
-            self.iter_explain(
-                texts,
-                method,
-                all_spans,
-                words,
-                threshold,
-                decoder,
-                recall_weight,
-                fast,
-                errors,
-                task,
-            )
+            self.iter_explain(texts, *options, always_flag=always_flag, never_flag=never_flag)
         )
 
     def iter_label(
-        self, texts: Texts, threshold: float | None = None, errors: Errors = "raise"
+        self,
+        texts: Texts,
+        threshold: float | None = None,
+        errors: Errors = "raise",
+        *,
+        always_flag: TermSource | None = None,
+        never_flag: TermSource | None = None,
     ) -> Iterator[Result]:
         """`label`, yielding results as they are ready."""
-        tasks = _with_threshold(self.tasks, threshold)
-
-        def labelled(ids: Sequence[str], texts: Sequence[str]) -> list[Result]:
-            return results_of(ids, texts, tasks, self._probabilities(texts, tasks))
-
-        return in_order(text_chunks(texts, errors), labelled)
+        pipeline = self._pipeline(threshold, always_flag, never_flag)
+        return in_order(text_chunks(texts, errors), pipeline.label)
 
     def iter_explain(
         self,
@@ -169,10 +180,14 @@ class Predictor:
         fast: bool = False,
         errors: Errors = "raise",
         task: str | Collection[str] | None = None,
+        *,
+        always_flag: TermSource | None = None,
+        never_flag: TermSource | None = None,
     ) -> Iterator[Result]:
         """`explain`, yielding results as they are ready."""
-        chosen, tasks = self.methods.choose(method, decoder), _with_threshold(self.tasks, threshold)
-        wanted = _tasks_to_explain(tasks, task)
+        chosen = self.methods.choose(method, decoder)
+        pipeline = self._pipeline(threshold, always_flag, never_flag)
+        wanted = _tasks_to_explain(pipeline.tasks, task)
         chosen.check(self.classifier)
         if isinstance(alone := chosen.explainer, Alone):
             chosen = replace(chosen, explainer=self._alone.setdefault(alone, replace(alone)))
@@ -180,36 +195,8 @@ class Predictor:
             chosen = chosen.with_recall_weight(recall_weight, wanted)
         if fast:
             chosen = chosen.faster()
-        most = COMMENTS_AT_ONCE if chosen.batches_comments else 1
-
-        def work(reading: Reading) -> int:
-            flagged = any(reading.worst(each).is_flagged(each) for each in wanted)
-            return len(reading.windows) if flagged or all_spans or words else 0
-
-        def explained(comments: list[Comment]) -> Iterator[Result]:
-            with self.turn():
-                readings = read(self.classifier, comments, tasks, chosen.uses_token_head)
-            for group in chunks_of(readings, most, work, _EXPLAINED_AT_ONCE):
-                with self.turn():
-                    found = explain_together(
-                        self.classifier,
-                        chosen,
-                        group,
-                        all_spans=all_spans,
-                        words=words,
-                        tasks=wanted,
-                    )
-                yield from (each.result for each in found)
-
-        def results(ids: Sequence[str], texts: Sequence[str]) -> Iterator[Result]:
-            if words:
-                return explained(list(map(Comment, ids, texts)))
-            with self.turn():
-                ready = short_results(self.classifier, chosen, ids, texts, tasks, wanted, all_spans)
-            others = explained([Comment(ids[i], texts[i]) for i, r in enumerate(ready) if not r])
-            return (result or next(others) for result in ready)
-
-        return in_order(text_chunks(texts, errors), results)
+        request = SpanRequest(chosen, wanted, all_spans, words)
+        return in_order(text_chunks(texts, errors), partial(pipeline.explain, request))
 
     def explain_table(self, table: Any, text_column: str = "text", **options: Any) -> Any:
         """An Arrow table or record batch, with the columns of `explain` after its own."""
@@ -224,12 +211,14 @@ class Predictor:
         return table_schema(self, input_schema)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model, with its thresholds and decoders, to a new folder that `load` opens."""
+        """Write the model, with all its settings and lists, to a new folder that `load` opens."""
         path = as_path(folder)
         try:
             check_new_folder(path)
             with self.turn():
-                save_folder(path.resolve(), self.classifier, self.methods, self.tasks)
+                save_folder(
+                    path.resolve(), self.classifier, self.methods, self.tasks, self.steering
+                )
         except OSError as error:
             raise OffspanError(
                 f"Cannot write {path}: {error.strerror or first_line(error)}. {CHECK_PATH}"
@@ -242,9 +231,12 @@ class Predictor:
         with self._locks.setdefault(os.getpid(), Lock()), self.classifier.running(self.precision):
             yield
 
-    def _probabilities(self, texts: Sequence[str], tasks: tuple[Task, ...]) -> dict[str, Floats]:
-        with self.turn():
-            return comment_probabilities(self.classifier, texts, tasks)
+    def _pipeline(
+        self, threshold: float | None, always_flag: TermSource | None, never_flag: TermSource | None
+    ) -> Pipeline:
+        tasks = _with_threshold(self.tasks, threshold)
+        steering = self.steering.with_terms(tasks, always_flag, never_flag)
+        return Pipeline(self.classifier, self.turn, tasks, steering)
 
     def __getstate__(self) -> dict[str, Any]:
         # As bytes, or `multiprocessing` would move each tensor into scarce shared memory.
@@ -269,6 +261,9 @@ def load(
     clean_labels: str | Collection[str] | None = None,
     precision: Precision = "float32",
     sigmoid: bool = False,
+    *,
+    always_flag: TermSource | None = None,
+    never_flag: TermSource | None = None,
 ) -> Predictor:
     """Open a run's `model/` folder, or a Hugging Face sequence classifier. No code in it is run.
 
@@ -281,6 +276,9 @@ def load(
         precision: `bfloat16` is faster where the hardware has it, and moves probabilities a little.
             `auto` takes it only there. Integrated Gradients stays in float32.
         sigmoid: Read each output of a Hugging Face classifier as a yes-or-no task of its own.
+        always_flag: Terms that flag a comment, beside the stored ones: a file, a list of words and
+            phrases, or such a list under each task's name.
+        never_flag: Terms that are hidden from the model, beside the stored ones: a file or a list.
     """
     path, allowed = as_path(folder), as_names("allow", allow)
     # As typed, because a Windows path would turn the slash of `owner/name` around.
@@ -290,13 +288,17 @@ def load(
 
         clean = None if clean_labels is None else as_names("clean_labels", clean_labels)
         theirs = load_classifier(hub_name[0] if hub_name else str(path), clean, sigmoid, device)
-        return Predictor(theirs, None, threshold, precision)
-    classifier, methods = load_folder(path, allowed, device)
-    require(
-        clean_labels is None and not sigmoid,
-        f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
-    )
-    return Predictor(classifier, methods, threshold, precision)
+        model = Predictor(theirs, None, threshold, precision)
+    else:
+        classifier, methods, steering = load_folder(path, allowed, device)
+        require(
+            clean_labels is None and not sigmoid,
+            f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
+        )
+        model = Predictor(classifier, methods, threshold, precision, steering)
+        model.folder = path
+    model.steering = model.steering.with_terms(model.tasks, always_flag, never_flag)
+    return model
 
 
 def _tasks_to_explain(tasks: Sequence[Task], named: str | Collection[str] | None) -> list[Task]:

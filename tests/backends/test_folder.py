@@ -19,7 +19,7 @@ def folder(untrained, tmp_path):
 def test_a_moved_folder_gives_the_same_answers(untrained, tmp_path, family):
     classifier = untrained(family, "thirds", "attention")
     save_folder(tmp_path / "model", classifier, default_methods())
-    loaded, spans = load_folder((tmp_path / "model").rename(tmp_path / "moved"))
+    loaded, spans, _ = load_folder((tmp_path / "model").rename(tmp_path / "moved"))
     answers = []
     for each in (classifier, loaded):
         rows = [passage.ids for passage in each.tokenizer.passages(["Semma padam, மொக்"])]

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from offspan.errors import OffspanError, first_line, require
 from offspan.explain.methods import Methods
 from offspan.explain.protocols import Backend, LearnsFrom
+from offspan.explain.steering import Steering
 from offspan.schema import Task
 
 FORMAT_VERSION = 3
@@ -74,7 +75,11 @@ class SavedModel:
 
 
 def save_folder(
-    folder: Path, backend: SavableBackend, methods: Methods, tasks: Sequence[Task] = ()
+    folder: Path,
+    backend: SavableBackend,
+    methods: Methods,
+    tasks: Sequence[Task] = (),
+    steering: Steering | None = None,
 ) -> None:
     """Write a model folder. An earlier one is replaced only once the new one is whole.
 
@@ -90,6 +95,7 @@ def save_folder(
             **backend.write(draft),
             "tasks": [asdict(task) for task in tasks or backend.tasks],
             "spans": methods.to_dict(),
+            "steering": (steering or Steering()).to_dict(),
         }
         text = json.dumps(settings, indent=2, ensure_ascii=False)
         (draft / SETTINGS_FILE).write_text(f"{text}\n", encoding="utf-8")
@@ -121,8 +127,8 @@ def is_foreign(folder: Path) -> bool:
 
 def load_folder(
     folder: Path, allowed: Collection[str] = (), device: object = None
-) -> tuple[SavableBackend, Methods]:
-    """The backend, ready to predict, and its ways to extract spans."""
+) -> tuple[SavableBackend, Methods, Steering]:
+    """The backend, ready to predict, its ways to extract spans, and what tuning has added."""
     require(folder.exists(), f"There is no folder {folder}. Pass the model/ folder of a run.")
     if not (folder / SETTINGS_FILE).is_file():
         inner = folder / "model"
@@ -133,10 +139,12 @@ def load_folder(
     with checking_settings(folder):
         tasks = _tasks(settings["tasks"])
         methods = Methods.from_dict(settings["spans"], allowed)
+        stored = settings.get("steering")
+        steering = Steering() if stored is None else Steering.from_dict(stored, tasks)
         loader = _LOADERS[settings["backend"]]
     load = import_module(loader).load
     with _reporting_damage(folder):
-        return load(SavedModel(folder, settings, tasks, device, allowed)), methods
+        return load(SavedModel(folder, settings, tasks, device, allowed)), methods, steering
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from offspan.errors import as_path, require, warn
 from offspan.output.files import check_output
 from offspan.output.progress import comment_progress
 from offspan.output.results import FORMATS, ResultWriter
-from offspan.schema import InputRow, Offsets
+from offspan.schema import InputRow, ListName, Offsets
 from offspan.tables.reading import workbook_of
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def result_writer(
 ) -> ResultWriter:
     """The output that the flags ask for, unless it would destroy the input or the model."""
     source = _source(options)
-    reads: list[Path | int] = [as_path(options.model)]
+    lists = filter(None, (getattr(options, name, None) for name in get_args(ListName)))
+    reads: list[Path | int] = [as_path(options.model), *(workbook_of(as_path(x))[0] for x in lists)]
     output: Path | int | None = options.output
     # A program that calls `main` may have replaced the standard streams with objects in memory.
     with suppress(OSError, ValueError):
@@ -93,6 +94,8 @@ def load_model(options: argparse.Namespace) -> "Predictor":
         None if clean is None else table_options.names("--clean_labels", clean),
         options.precision,
         options.sigmoid,
+        always_flag=options.always_flag,
+        never_flag=options.never_flag,
     )
 
 
@@ -147,6 +150,7 @@ def _add_model_options(group: argparse._ArgumentGroup) -> None:
         default="float32",
         help="auto is bfloat16 where the hardware has it",
     )
+    add_list_options(group)
     add_opening_options(group)
 
 
@@ -170,3 +174,30 @@ def add_opening_options(group: argparse._ArgumentGroup) -> None:
         action="store_true",
         help="read each output of a Hugging Face classifier as a yes-or-no task",
     )
+
+
+def add_list_options(group: argparse._ArgumentGroup) -> None:
+    """Add the flags for the two word lists."""
+    for name, effect in (("always", "flag a comment"), ("never", "are hidden from the model")):
+        group.add_argument(
+            f"--{name}_flag",
+            f"--{name}-flag",
+            action=_OneFile,
+            metavar="FILE",
+            help=f"words and phrases that {effect}, one on each line",
+        )
+
+
+class _OneFile(argparse.Action):
+    """By default a repeated flag would drop the first list in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) not in (None, values):
+            parser.error(f"{option_string} takes one file. Join the lists.")
+        setattr(namespace, self.dest, values)

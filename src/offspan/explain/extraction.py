@@ -128,7 +128,7 @@ def _decode(
         ]
     result = replace(reading.result(), spans=found)
     if split:
-        result = replace(result, words=_scored_words(split(text), scores))
+        result = replace(result, words=scored_words(split(text), scores))
     return Explanation(result, errors)
 
 
@@ -147,14 +147,14 @@ def found_spans(
         yield FoundSpan(task.name, span.start, span.end, text[span.start : span.end], score)
 
 
-def _scored_words(
+def scored_words(
     words: Sequence[Word], scores: Mapping[str, Mapping[Word, float]]
 ) -> list[ScoredWord]:
     """Every word. One that was too long for a window has the highest score of its pieces."""
     found: list[dict[str, float]] = [{} for _ in words]
     for task, by_piece in scores.items():
         for piece, score in by_piece.items():
-            own = found[bisect_left(words, piece.end, key=_END)]
+            own = found[min(bisect_left(words, piece.end, key=_END), len(words) - 1)]
             own[task] = max(score, own.get(task, score))
     return [
         ScoredWord(word.start, word.end, dict.fromkeys(scores, 0.0) | own)

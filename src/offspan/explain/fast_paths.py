@@ -11,20 +11,26 @@ from offspan.explain.extraction import found_spans
 from offspan.explain.methods import Method
 from offspan.explain.protocols import Backend, Floats, TextClassifier, abuse_of
 from offspan.explain.readings import read
+from offspan.explain.steering import Scalings, scaled
 from offspan.schema import Comment, FoundSpan, Result, Task
 
 
 def comment_probabilities(
-    classifier: Backend, texts: Sequence[str], tasks: tuple[Task, ...]
+    classifier: Backend,
+    texts: Sequence[str],
+    tasks: tuple[Task, ...],
+    scalings: Scalings | None = None,
+    folded: Sequence[str] | None = None,
 ) -> dict[str, Floats]:
-    """Each task's (texts, labels) probabilities."""
+    """Each task's (texts, labels) probabilities. `folded` is as in `Cleaning.texts`."""
     rows: Sequence[int]
     if isinstance(classifier, TextClassifier):
-        found, rows = classifier.text_probabilities(texts)
+        found, rows = classifier.text_probabilities(texts, folded)
+        found = scaled(found, tasks, scalings)
     else:
         found = {task.name: np.empty((len(texts), len(task.labels))) for task in tasks}
         rows = range(len(texts))
-    readings = read(classifier, [Comment("", texts[row]) for row in rows], tasks)
+    readings = read(classifier, [Comment("", texts[row]) for row in rows], tasks, False, scalings)
     for row, reading in zip(rows, readings, strict=True):
         for task in tasks:
             found[task.name][row] = reading.probabilities(task)
@@ -39,6 +45,8 @@ def short_results(
     tasks: Sequence[Task],
     explained: Sequence[Task],
     all_spans: bool,
+    scalings: Scalings | None = None,
+    folded: Sequence[str] | None = None,
 ) -> Sequence[Result | None]:
     """Each text's result with spans for the `explained` tasks, or `None` if it needs a reading.
 
@@ -47,7 +55,8 @@ def short_results(
     """
     if not isinstance(classifier, TextClassifier):
         return [None] * len(texts)
-    found, long_rows = classifier.text_probabilities(texts)
+    found, long_rows = classifier.text_probabilities(texts, folded)
+    found = scaled(found, tasks, scalings)
     results = results_of(ids, texts, tasks, found, spans=True)
     wanted = np.array([_flags(t)[_decide(t, found[t.name])] | all_spans for t in explained])
     to_read = set(long_rows)

@@ -81,8 +81,14 @@ class Backend(Protocol):
 class TextClassifier(Protocol):
     """A backend that can also classify texts as they are, which is faster than splitting them."""
 
-    def text_probabilities(self, texts: Sequence[str]) -> tuple[dict[str, Floats], list[int]]:
-        """The probabilities that `predict` gives, and the rows too long to be read at once."""
+    def text_probabilities(
+        self, texts: Sequence[str], folded: Sequence[str] | None = None
+    ) -> tuple[dict[str, Floats], list[int]]:
+        """The probabilities that `predict` gives, and the rows too long to be read at once.
+
+        Args:
+            folded: As in `Cleaning.texts`.
+        """
 
 
 class Explainer(Protocol):

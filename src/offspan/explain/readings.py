@@ -6,6 +6,7 @@ from itertools import count, starmap
 from statistics import fmean
 
 from offspan.explain.protocols import Backend, WordScores
+from offspan.explain.steering import Scalings, scaled
 from offspan.schema import Comment, Result, Task
 from offspan.text.passages import Passage
 from offspan.text.words import sentences
@@ -106,6 +107,7 @@ def read(
     comments: Sequence[Comment],
     tasks: tuple[Task, ...] = (),
     token_scores: bool = False,
+    scalings: Scalings | None = None,
 ) -> list[Reading]:
     """Classify every window of every comment.
 
@@ -119,7 +121,8 @@ def read(
     wholes = zip(texts, classifier.passages(texts), strict=True)
     groups = [_passages_to_read(text, whole, classifier) for text, whole in wholes]
     found = classifier.predict([passage for group in groups for passage, _ in group], token_scores)
-    probabilities = {task: rows.tolist() for task, rows in found.probabilities.items()}
+    calibrated = scaled(found.probabilities, classifier.tasks, scalings)
+    probabilities = {task: rows.tolist() for task, rows in calibrated.items()}
     rows = count()
 
     def window(passage: Passage, is_sentence: bool) -> Window:

@@ -14,7 +14,9 @@ from offspan.tables.cells import plain_value
 # What `json` leaves raw although it can drive a terminal, split a line, reorder the text around
 # it, or fail to encode: DEL and C1 controls, line separators, bidi controls, lone surrogates.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_OUR_KEYS = frozenset({"id", "text", "labels", "scores", "spans", "words", "offsets", "error"})
+_OUR_KEYS = frozenset(
+    {"id", "text", "labels", "scores", "decided_by", "spans", "words", "offsets", "error"}
+)
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=plain_value).encode
 
 

@@ -35,15 +35,17 @@ def write_spreadsheet(
     """Write the input's own columns, and after them the model's."""
     ours = [f"{kind}_{task.name}" for task in tasks for kind in ("predicted", "score")]
     ours += ["found_words", FOUND_SPANS[offsets], "masked_text"] if with_spans else []
-    ours.append("error")
     theirs: dict[str, None] = {}
+    a_list_decided = False
     # Any line of JSON Lines may bring a new column, so the header is known only at the end.
     with TemporaryFile("w+", encoding="utf-8") as waiting:
         for row, result in outcomes:
             theirs |= dict.fromkeys(row.cells)
             found = _cells(result, tasks, offsets) if result else {"error": str(row.error)}
+            a_list_decided |= "decided_by" in found
             waiting.write(json.dumps([dict(row.cells), found]) + "\n")
         waiting.seek(0)
+        ours += ["decided_by", "error"] if a_list_decided else ["error"]
         taken = {name.casefold() for name in ours}
         header = [*(name_beside(name, taken, theirs) for name in theirs), *ours]
         body = (
@@ -56,6 +58,11 @@ def write_spreadsheet(
 def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str, str]:
     cells = {f"predicted_{task}": label for task, label in result.labels.items()}
     cells |= {f"score_{task.name}": f"{result.abuse(task):.4f}" for task in tasks}
+    if result.decided_by:
+        cells["decided_by"] = " | ".join(
+            f"{task}: {name}" if len(tasks) > 1 else name
+            for task, name in result.decided_by.items()
+        )
     if result.spans is not None:
         triples = [[s["start"], s["end"], s["task"]] for s in result.to_dict(offsets)["spans"]]
         pieces = split_at_spans(result.text, (Span(span.start, span.end) for span in result.spans))

@@ -78,6 +78,8 @@ def _heading(result: Result) -> Text:
         heading.append(f"  {visible(task)}: ").append(visible(label), "bold")
         if (probability := result.scores.get(task, {}).get(label)) is not None:
             heading.append(f" {probability:.2f}", "dim")
+        if decider := (result.decided_by or {}).get(task):
+            heading.append(f" by {decider}", "dim")
     return heading
 
 

@@ -79,7 +79,9 @@ def calibrate(
     # If some have no gold span, telling the model which do would give the answer away.
     all_spans = all(comment.spans[target.name] for comment in usable)
     with model.turn():
-        readings = read(model.classifier, usable, model.tasks, chosen.uses_token_head)
+        readings = read(
+            model.classifier, usable, model.tasks, chosen.uses_token_head, model.steering.scalings
+        )
         found = cross_validate(model.classifier, chosen, target, progress(readings), all_spans)
     report = {
         "method": name,

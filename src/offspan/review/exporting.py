@@ -81,7 +81,7 @@ def _converted(model: Predictor, int8: bool) -> Predictor:
     with model.turn():
         converted = convert(backend, int8)
     converted.tasks = model.tasks  # with the thresholds that it was loaded with
-    return Predictor(converted, _without_gradients(model.methods))
+    return Predictor(converted, _without_gradients(model.methods), steering=model.steering)
 
 
 def _without_gradients(methods: Methods) -> Methods:

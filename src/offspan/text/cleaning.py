@@ -56,14 +56,20 @@ class Cleaning:
         lines = "\n".join(map(joined_letters, written) if self.fold else written)
         return self._for_ngrams(lines, len(written))
 
-    def texts(self, texts: Sequence[str]) -> Sequence[str]:
-        """Each text as the n-grams read it. This is much faster than joining its `words`."""
+    def texts(self, texts: Sequence[str], folded: Sequence[str] | None = None) -> Sequence[str]:
+        """Each text as the n-grams read it. This is much faster than joining its `words`.
+
+        Args:
+            folded: What a cleaning that only folds has made of these texts, if that is known.
+        """
         if not any(vars(self).values()):
             return texts
         read, whole = list(texts), set[int]()
         if self.urls or self.punctuation or self.bangla_emoji:
             whole = {row for row, text in enumerate(texts) if self._may_remove_parts(text)}
-        if self.fold and len(whole) < len(texts):
+        if self.fold and folded is not None:
+            read = list(folded)
+        elif self.fold and len(whole) < len(texts):
             tokens, rows, whole_rows = suspects(texts)
             whole |= whole_rows
             cleaned = dict(zip(tokens, self._word_by_word(tokens), strict=True))

@@ -66,8 +66,10 @@ class NgramBackend(CpuOnly):
     def passages(self, texts: Iterable[str]) -> Iterator[Passage]:
         return (words_to_read(text, self.cleaning) for text in texts)
 
-    def text_probabilities(self, texts: Sequence[str]) -> tuple[dict[str, Floats], list[int]]:
-        read = self.cleaning.texts(texts)
+    def text_probabilities(
+        self, texts: Sequence[str], folded: Sequence[str] | None = None
+    ) -> tuple[dict[str, Floats], list[int]]:
+        read = self.cleaning.texts(texts, folded)
         # Each word but the last takes at least two characters.
         rows = [row for row, text in enumerate(read) if len(text) > 2 * self.room]
         counts = count_words([read[row] for row in rows])

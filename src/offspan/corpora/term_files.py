@@ -1,0 +1,124 @@
+"""Reading `always_flag` and `never_flag` lists, from files or from Python values."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from offspan.errors import OffspanError, as_path, excerpt, listing, require, warn
+from offspan.schema import ListName, Task
+from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
+from offspan.tables.contents import NOT_UTF_8, is_damaged
+from offspan.text.word_lists import Tasks, term_keys
+
+TermSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Iterable[str]]
+"""A file, the terms themselves, or for `always_flag` the terms under each task's name."""
+
+_TERM_COLUMNS = ("term", "terms", "word", "words", "phrase", "phrases", "name", "names", "text")
+_SEVERAL_CELLS = re.compile(r"\t|[,;]")
+_AROUND_A_TERM = ' \t\r\n\xa0",;'
+
+
+def read_terms(
+    tasks: Sequence[Task], always_flag: TermSource | None, never_flag: TermSource | None
+) -> dict[str, Tasks]:
+    """Each term with the tasks that it flags: all that have a clean label, unless it names some."""
+    names = tuple(task.name for task in tasks if task.clean)
+    require(
+        bool(names),
+        "No label of this model is known to be clean, so a word list cannot flag or clear. For a "
+        "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
+    )
+    always = _entries("always_flag", always_flag, names)
+    never = _entries("never_flag", never_flag, names)
+    flagged: dict[str, tuple[str, Tasks]] = {}
+    for key, (term, own) in zip(term_keys(term for term, _ in always), always, strict=True):
+        if key in flagged:
+            own = tuple(name for name in names if name in own or name in flagged[key][1])
+        flagged[key] = (term, own)
+    hidden = [term for term, _ in never]
+    for key, term in zip(term_keys(hidden), hidden, strict=True) if flagged else ():
+        if key in flagged:
+            raise OffspanError(f"{excerpt(term)} is in always_flag and in never_flag. Remove one.")
+    return dict(flagged.values()) | dict.fromkeys(hidden, ())
+
+
+def _entries(name: ListName, source: TermSource | None, tasks: Tasks) -> list[tuple[str, Tasks]]:
+    if source is None:
+        return []
+    place, by_name = str(name), {fold_name(task): (task,) for task in tasks} | {"": tasks}
+    if isinstance(source, str | os.PathLike):
+        place, given = str(source), list(_file_entries(as_path(source)))
+    else:
+        groups = source if isinstance(source, Mapping) else {"": source}
+        given = [(term, str(task)) for task, each in groups.items() for term in _terms(name, each)]
+    for task in dict.fromkeys(task for _, task in given if task.strip()):
+        require(
+            name == "always_flag",
+            f"{place} names a task, but a never_flag term is hidden from all tasks. Leave it out.",
+        )
+        require(
+            fold_name(task) in by_name,
+            f"{place} names the task {excerpt(task)}. The model can flag: {listing(tasks)}.",
+        )
+    entries = [(term, by_name[fold_name(task)]) for term, task in given if term.strip()]
+    if not entries:
+        warn(f"{place} has no terms, so it changes nothing.")
+    return entries
+
+
+def _terms(name: ListName, given: object) -> list[str]:
+    if isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "columns")):
+        terms = list(given)
+        if all(isinstance(term, str) for term in terms):
+            return [" ".join(term.split()) for term in terms]
+    raise OffspanError(f"{name} must be the path of a file, or a list of words and phrases.")
+
+
+def _file_entries(path: Path) -> Iterator[tuple[str, str]]:
+    """Each term, and the task beside it or else an empty string."""
+    file = open_table_file(path)
+    if file.lines is not None and not _has_columns(file):
+        yield from ((term, "") for term in _lines(file.source, file.lines, path))
+        return
+    table = (file.find(_is_header) or file.by_shape(header=False)).checked()
+    column, task = _term_column(table), table.column("task") if table.has("task") else None
+    for row in table.rows:
+        yield " ".join(row.cells[column].split()), "" if task is None else row.cells[task]
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    return not set(names).isdisjoint(_TERM_COLUMNS)
+
+
+def _has_columns(file: TableFile) -> bool:
+    """In a plain list, `word` may be a term. So a header counts only beside another name."""
+    return any(each.row.filled_width > 1 for each in file.headings(_is_header))
+
+
+def _term_column(table: Table) -> int:
+    named = [name for name in _TERM_COLUMNS if table.has(name)]
+    require(
+        bool(named) or len(table.names) == 1,
+        f"{table.source} has several columns. Name the one with the words `term`.",
+    )
+    return table.column(named[0]) if named else 0
+
+
+def _lines(source: str, lines: Sequence[str], path: Path) -> Iterator[str]:
+    may_have_header = path.suffix.lower() in (".csv", ".tsv")
+    for number, line in enumerate(lines, 1):
+        if is_damaged(line):
+            raise RowError(source, number, NOT_UTF_8)
+        term = line.strip(_AROUND_A_TERM)
+        if not term or term == "#" or term.startswith("# "):
+            continue
+        if _SEVERAL_CELLS.search(term) and not line.lstrip().startswith('"'):
+            problem = (
+                f"{excerpt(term)} looks like several cells. Put one term on each line, or add a "
+                "header with a column named term. Put quotes around a phrase that has a comma."
+            )
+            raise RowError(source, number, problem)
+        if not (may_have_header and _is_header([fold_name(term)])):
+            yield " ".join(term.split())
+        may_have_header = False
