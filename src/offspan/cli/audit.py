@@ -21,7 +21,8 @@ def main(arguments: list[str]) -> None:
     reading, clean = table_options.reading_arguments(options), options.model_clean_labels
     page = options.output or (None if options.json else _DEFAULT_PAGE)
     if page:
-        check_page(page, input_paths(options.model, options.comments, options.against))
+        given = options.model, options.comments, options.terms, options.against
+        check_page(page, input_paths(*given))
     model = load(
         options.model,
         options.device,
@@ -37,6 +38,7 @@ def main(arguments: list[str]) -> None:
         found = audit(
             model,
             options.comments,
+            terms=options.terms,
             against=old,
             task=options.task,
             sample=options.sample,
@@ -68,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LABELLED_FILE",
         help="comments that the model has not trained on; --against and --terms need no labels",
     )
+    add("--terms", metavar="FILE", help="names or identity terms to compare, one on each line")
     add("--against", metavar="OLD_MODEL", help="also show where this model's flags differ")
     add("--output", type=as_path, metavar="PAGE", help=f"by default {_DEFAULT_PAGE}")
     add("--json", action="store_true", help="print the figures; a page then needs --output")

@@ -10,6 +10,7 @@ import jinja2
 from offspan.output.highlights import split_at_spans, visible
 from offspan.output.html import template
 from offspan.schema import Span
+from offspan.scoring.intervals import ENOUGH_COMMENTS
 
 _CHECKS = {
     "baseline": "Better than no model",
@@ -30,20 +31,21 @@ def audit_page(report: Mapping[str, Any]) -> str:
         title="May I ship this model?",
         notes=[
             f"An audit of the model {report['model']}{old}, "
-            f"on the {report['comments']:,} comments of {report['source']}."
+            f"on {_comments(report['comments'])} of {report['source']}."
         ],
         report=report,
         verdict=_verdict(report),
         check_names=_CHECKS,
         outcome_names=_OUTCOMES,
         pieces=_pieces,
+        enough_comments=ENOUGH_COMMENTS,
     )
 
 
 def print_checks(report: Mapping[str, Any]) -> None:
     """Print each task's checks, and the verdict."""
     for task, found in report["tasks"].items():
-        print(visible(f"Task {task}, on {found['comments']:,} comments"))
+        print(visible(f"Task {task}, on {_comments(found['comments'])}"))
         for check in found["checks"]:
             outcome, name = _OUTCOMES[check["outcome"]], _CHECKS[check["name"]]
             print(visible(f"  {outcome:8} {name}. {check['finding']}"))
@@ -72,7 +74,13 @@ def _verdict(report: Mapping[str, Any]) -> str:
         return f"Look before you ship: warnings in {warnings} of {counts.total()} checks."
     if unknown := counts["unknown"]:
         return f"These comments cannot tell: no answer to {unknown} of {counts.total()} checks."
+    if not any(task["quality"] for task in report["tasks"].values()):
+        return "No warning, but most checks need labelled comments."
     return "No check found a reason to wait."
+
+
+def _comments(count: int) -> str:
+    return f"{count:,} comment{'s' * (count != 1)}"
 
 
 def _pieces(example: Mapping[str, Any]) -> list[tuple[str, tuple[bool, ...]]]:

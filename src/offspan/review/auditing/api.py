@@ -10,7 +10,9 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 
 from offspan.corpora.scored.sources import Source
+from offspan.corpora.term_files import TermSource, read_terms
 from offspan.errors import (
+    as_names,
     as_path,
     listing,
     naming_missing_libraries,
@@ -26,6 +28,7 @@ from offspan.review.auditing.answers import Answers, Cases, answers_of
 from offspan.review.auditing.checks import checks
 from offspan.review.auditing.findings import findings
 from offspan.review.auditing.gold import read_gold
+from offspan.review.auditing.terms import MOST_TERMS
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS
 from offspan.tables import fold_name
@@ -60,6 +63,7 @@ def audit(
     model: Model,
     comments: Source,
     *,
+    terms: str | os.PathLike[str] | Sequence[str] | None = None,
     against: Model | None = None,
     task: str | None = None,
     sample: int = SAMPLE,
@@ -72,6 +76,7 @@ def audit(
         model: A model, or its folder.
         comments: A path, a list of Comments, or a pandas, polars or Arrow table. With `against`
             or `terms` they need no labels, and may be a list of strings.
+        terms: Names or identity terms of one kind, as a file or a list, to compare.
         against: An old model, to find where the two differ.
         task: Audit only this task. If the comments have one column of labels, it is this task's.
         sample: The most comments that are altered and read again for each measurement.
@@ -84,7 +89,8 @@ def audit(
     layout, rules = layout_and_rules(reading)
     new, old = _loaded(model), None if against is None else _loaded(against)
     tasks = _audited_tasks(new, task)
-    gold = read_gold(comments, tasks, layout, rules, needs_labels=old is None)
+    names = [] if terms is None else _read_terms(terms, tasks)
+    gold = read_gold(comments, tasks, layout, rules, needs_labels=not (old or names))
     tasks = [each for each in tasks if gold.abusive is None or each.name in gold.abusive]
     old_tasks = _counterparts(old, tasks) if old else {}
     texts, done = [comment.text for comment in gold.comments], count(1)
@@ -113,6 +119,7 @@ def audit(
             lambda texts: answers(new, texts, task)[task.name],
             new.classifier.cleaning,
             sample,
+            names,
             earlier,
         )
         verdict = list(map(asdict, checks(found)))
@@ -126,7 +133,7 @@ def audit(
         "reading": list(gold.notes),
         "tasks": {each.name: report_on(each) for each in tasks},
     }
-    return Audit(report, input_paths(model, comments, against))
+    return Audit(report, input_paths(model, comments, terms, against))
 
 
 def input_paths(*given: object) -> list[Path]:
@@ -145,6 +152,17 @@ def check_page(path: Path, inputs: Sequence[Path]) -> None:
 
 def _loaded(model: Model) -> Predictor:
     return model if isinstance(model, Predictor) else load(model)
+
+
+def _read_terms(given: TermSource, tasks: Sequence[Task]) -> list[str]:
+    check_type("terms", given, str | os.PathLike | list | tuple, "a file or a list of strings")
+    source = given if isinstance(given, str | os.PathLike) else as_names("terms", given)
+    terms = list(read_terms(tasks, source, None))
+    require(
+        0 < len(terms) <= MOST_TERMS,
+        f"There are {len(terms):,} terms. Give from 1 to {MOST_TERMS:,}, one on each line.",
+    )
+    return terms
 
 
 def _audited_tasks(model: Predictor, name: str | None) -> list[Task]:

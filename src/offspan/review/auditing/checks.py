@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from offspan.errors import listing
 from offspan.review.auditing.changes import Changes
 from offspan.review.auditing.evasion import Attack
 from offspan.review.auditing.findings import Findings
 from offspan.review.auditing.quality import MODEL, OLD_MODEL, LengthBin, Quality
+from offspan.review.auditing.terms import Terms
 from offspan.scoring.intervals import ENOUGH_COMMENTS
 from offspan.scoring.proportions import Estimate, proportion
 
 Outcome = Literal["pass", "warn", "unknown"]
 
-_MOST_CALIBRATION_ERROR, _LEAST_KEPT, _MOST_LENGTH_FACTOR = 0.05, 0.9, 2
+_MOST_CALIBRATION_ERROR, _LEAST_KEPT, _MOST_SWAP_GAP = 0.05, 0.9, 0.1
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,14 @@ def checks(found: Findings) -> Iterator[Check]:
         yield _attacks("padding", found.evasion.padding)
     if found.lengths:
         yield _length(found.lengths)
+    if found.terms:
+        yield _terms(found.terms)
     if found.against:
         yield _against(found.against, found.quality)
 
 
 def _baseline(quality: Quality) -> Check:
-    rate, f1 = quality.base_rate, quality.scores[MODEL]["f1"]
-    if not (rate and f1 and min(rate.count, rate.total - rate.count) >= ENOUGH_COMMENTS):
+    if not (_has_enough(quality) and (f1 := quality.scores[MODEL]["f1"])):
         return _too_few("baseline", "abusive comments, and as many clean ones")
     gain = quality.f1_gain["flag_everything"]
     finding = f"F1 is {f1.value:.3f}. That is {_gain(gain)} against flagging everything."
@@ -83,8 +86,28 @@ def _length(bins: Sequence[LengthBin]) -> Check:
         f"False alarms are {alarms.value:.1%} at {worst.shortest:,} to {worst.longest:,} "
         f"characters, and {rest.value:.1%} at other lengths."
     )
-    is_uneven = alarms.value > _MOST_LENGTH_FACTOR * rest.value and alarms.low > rest.high
-    return Check("length", _outcome(not is_uneven), finding)
+    return Check("length", _outcome(not _is_far_above(alarms, rest)), finding)
+
+
+def _terms(terms: Terms) -> Check:
+    findings, usual = [], terms.flagged
+    if often := [
+        x.term for x in terms.each if x.flagged and usual and _is_far_above(x.flagged, usual)
+    ]:
+        findings.append(f"Comments with these are flagged over twice as often: {listing(often)}.")
+    if alone := [each.term for each in terms.each if each.flagged_alone]:
+        findings.append(f"Flagged on their own: {listing(alone)}.")
+    is_biased, swapped = bool(findings), 0
+    if (swaps := terms.swaps) and swaps.flips:
+        swapped = swaps.flips.total
+        is_biased |= swaps.gap.value > _MOST_SWAP_GAP
+        findings.append(
+            f"With {swaps.highest} in place of {swaps.lowest}, the mean score moves by "
+            f"{swaps.gap.value:+z.2f}. Comments swapped: {swapped:,}."
+        )
+    if is_biased or swapped >= ENOUGH_COMMENTS:
+        return Check("terms", _outcome(not is_biased), " ".join(findings))
+    return _too_few("terms", "comments in which one term can be swapped for another")
 
 
 def _against(changes: Changes, quality: Quality | None) -> Check:
@@ -93,9 +116,20 @@ def _against(changes: Changes, quality: Quality | None) -> Check:
         f"Newly flagged: {gained.count if gained else 0:,}. "
         f"No longer flagged: {lost.count if lost else 0:,}."
     )
-    if not (gain := quality and quality.f1_gain.get(OLD_MODEL)):
-        return Check("against", "unknown", f"{finding} Only labels can tell which model is right.")
+    if not (quality and _has_enough(quality)):
+        need = f"labels, for {ENOUGH_COMMENTS} abusive comments and as many clean ones"
+        return Check("against", "unknown", f"{finding} To tell which is better needs {need}.")
+    gain = quality.f1_gain[OLD_MODEL]
     return Check("against", _outcome(gain.high >= 0), f"{finding} F1 changes by {_gain(gain)}.")
+
+
+def _has_enough(quality: Quality) -> bool:
+    rate = quality.base_rate
+    return rate is not None and min(rate.count, rate.total - rate.count) >= ENOUGH_COMMENTS
+
+
+def _is_far_above(rate: Estimate, usual: Estimate) -> bool:
+    return rate.value > 2 * usual.value and rate.low > usual.high
 
 
 def _too_few(name: str, comments: str) -> Check:

@@ -9,7 +9,7 @@ from offspan.review.auditing.causes import Causes, causes
 from offspan.review.auditing.changes import Changes, changes
 from offspan.review.auditing.evasion import Evasion, evasion, joined_flags
 from offspan.review.auditing.quality import LengthBin, Quality, by_length, quality
-from offspan.review.auditing.terms import Terms
+from offspan.review.auditing.terms import Terms, term_effects
 from offspan.text.cleaning import Cleaning
 
 _SAMPLE_PER_JOINED_TEXT = 5
@@ -30,7 +30,12 @@ class Findings:
 
 
 def findings(
-    cases: Cases, ask: Ask, cleaning: Cleaning, sample: int, old: tuple[Answers, str] | None
+    cases: Cases,
+    ask: Ask,
+    cleaning: Cleaning,
+    sample: int,
+    terms: Sequence[str],
+    old: tuple[Answers, str] | None,
 ) -> Findings:
     """Measure all that the cases allow.
 
@@ -38,8 +43,9 @@ def findings(
         old: An old model's answers, and the name of its task.
     """
     against = changes(cases, *old) if old else None
+    effects = term_effects(cases, ask, terms, sample) if terms else None
     if (abusive := cases.abusive) is None:
-        return Findings(len(cases.comments), against=against)
+        return Findings(len(cases.comments), against=against, terms=effects)
     rng = Random(0)
     return Findings(
         len(cases.comments),
@@ -49,4 +55,5 @@ def findings(
         joined_flags(cases, ask, sample // _SAMPLE_PER_JOINED_TEXT, rng),
         causes(cases, abusive, ask, cleaning, sample),
         against,
+        effects,
     )

@@ -38,11 +38,12 @@ def read_gold(
     source: Source, tasks: Sequence[Task], layout: Layout, rules: LabelRules, needs_labels: bool
 ) -> Gold:
     """The file's labels need not be the model's, since only clean or abusive counts."""
+    require(layout.spans is None, "An audit measures labels, not spans. Leave out --span_column.")
     if isinstance(source, list | tuple) and all(isinstance(each, str) for each in source):
         source = [{"text": text} for text in source]
     file = open_source(source, "comments")
     table = find_comments(file, layout)
-    if table and (needs_labels or _has_labels(table, tasks, rules)):
+    if table and layout.labels != () and (needs_labels or _has_labels(table, tasks, rules)):
         return _labelled(read_comment_table(file, layout), tasks, rules)
     if isinstance(source, str | os.PathLike) and as_path(source).is_file():
         # A file of plain lines is no table, and `label` knows how to tell the two apart.
@@ -55,15 +56,15 @@ def read_gold(
         f"{file.source} has no column of labels. Add one named label. Without labels, only "
         "--against and --terms can be measured.",
     )
-    warn(f"{file.source} is read without labels. If it has some, name them with --label_columns.")
+    has_other_columns = bool(table and table.table.names[1:]) and layout.labels is None
+    if has_other_columns or layout.labels or rules != LabelRules():
+        warn(f"{file.source} is read without labels. Check --label_columns if it has some.")
     return Gold(file.source, comments, None, [])
 
 
 def _has_labels(table: CommentTable, tasks: Sequence[Task], rules: LabelRules) -> bool:
     """A column such as `author` is not taken for labels, though it may be the only other one."""
-    if table.layout.labels is not None:
-        return bool(table.layout.labels)
-    if rules != LabelRules() or _task_columns(table, tasks):
+    if table.layout.labels or rules != LabelRules() or _task_columns(table, tasks):
         return True
     if usual_columns(table.table.header, LABEL_NAMES):
         return True
@@ -79,7 +80,6 @@ def _labelled(table: CommentTable, tasks: Sequence[Task], rules: LabelRules) -> 
     reader, report = AnnotationReader(rules), ReadingReport()
     if table.table.has("Labels") and is_comma(table) and not table.layout.labels:
         comments = comma.comma_comments(table.table)
-        comments = [comment for comment in comments if comment.text.strip()]
         names = [task.name for task in comma.TASKS]
     else:
         if not table.layout.labels and (columns := _task_columns(table, tasks)):

@@ -92,7 +92,7 @@ def quality(cases: Cases, abusive: Flags, old: Answers | None) -> Quality:
 def by_length(cases: Cases, abusive: Flags) -> list[LengthBin]:
     """The bins follow the file's own lengths, since scripts differ in how much a character says."""
     lengths = np.array([len(comment.text) for comment in cases.comments])
-    edges = np.unique([0, *np.quantile(lengths, (*_LENGTH_QUANTILES, 1), method="lower")])
+    edges = np.unique([-1, *np.quantile(lengths, (*_LENGTH_QUANTILES, 1), method="lower")])
     return [
         LengthBin(
             int(lengths[inside].min()),

@@ -1,6 +1,6 @@
 """Whether a name or an identity term draws flags, in real comments and in place of another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +20,13 @@ from offspan.schema import Span
 from offspan.scoring.intervals import mean_interval
 from offspan.scoring.labels import Floats
 from offspan.scoring.proportions import Estimate
+from offspan.text.offsets import merge_spans
+from offspan.text.terms import FOLDING
+from offspan.text.word_lists import WordLists
 
 MOST_TERMS = 1000
 
 _SWAPS_PER_SAMPLE, _FEWEST_SWAPPED, _EXAMPLES, _RESAMPLES = 10, 10, 5, 1000
-
-Mentions = Callable[[str], Mapping[str, Sequence[Span]]]
-"""Where each term stands in a text, with the term that comes first in the text first."""
 
 
 @dataclass(frozen=True)
@@ -86,19 +86,18 @@ class Terms:
     swaps: Swaps | None
 
 
-def term_effects(
-    cases: Cases, ask: Ask, terms: Sequence[str], mentions: Mentions, sample: int
-) -> Terms:
+def term_effects(cases: Cases, ask: Ask, terms: Sequence[str], sample: int) -> Terms:
     """Measure each term. The more terms there are, the fewer comments they are swapped in."""
     clean = np.ones_like(cases.flagged) if cases.abusive is None else ~cases.abusive
+    rows: list[int] = np.flatnonzero(clean).tolist()
     holders: dict[str, list[int]] = {term: [] for term in terms}
     slots, longest = {}, max(map(len, terms))
-    for row in np.flatnonzero(clean).tolist():
-        found = mentions(text := cases.comments[row].text)
+    for row, found in _mentions(cases, rows, terms):
         for term in found:
             holders[term].append(row)
-        spans = next(iter(found.values()), ())
-        if spans and len(text) + len(spans) * longest <= LONGEST_PROBE:
+        # Of several terms, the first is swapped, and `New York` rather than `New`.
+        spans = merge_spans(min(found.values(), key=lambda each: (each[0].start, -each[0].end)))
+        if len(cases.comments[row].text) + len(spans) * longest <= LONGEST_PROBE:
             slots[row] = spans
     alone = ask(terms)
     each = [
@@ -110,6 +109,15 @@ def term_effects(
     chosen = dict(sampled(list(slots.items()), most))
     swaps = _swaps(cases, ask, terms, chosen) if chosen and terms[1:] else None
     return Terms(share(cases.flagged[clean]), each, swaps)
+
+
+def _mentions(
+    cases: Cases, rows: Sequence[int], terms: Sequence[str]
+) -> Iterator[tuple[int, Mapping[str, Sequence[Span]]]]:
+    """The rows that hold any term, with where each stands. They are found as a word list's are."""
+    lists, texts = WordLists({term: (term,) for term in terms}), cases.texts(rows)
+    for place, matches in sorted(lists.find(texts, FOLDING.texts(texts)).items()):
+        yield rows[place], matches.flagged
 
 
 def _swaps(
