@@ -3,6 +3,7 @@
 from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 
 from .checkpoints import BestCheckpoint, LastCheckpoint, WholeCheckpointIO
+from .corrections import CorrectionCheck
 from .dashboard import Dashboard
 from .gradient_exchange import UsedRowExchange
 from .guards import FiniteLoss, PromptTermination, Stopped
@@ -20,6 +21,7 @@ __all__ = [
     "CONFIG_FILE",
     "CONFIG_HEADER",
     "BestCheckpoint",
+    "CorrectionCheck",
     "Dashboard",
     "FiniteLoss",
     "LastCheckpoint",

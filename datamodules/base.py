@@ -13,8 +13,9 @@ from pytorch_lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from offspan.backends.folder import TrainedBackend
+from offspan.corpora.corrections import clean_parts, repeated
 from offspan.corpora.disguised_copies import disguised_copies
-from offspan.errors import require, require_number
+from offspan.errors import as_path, require, require_number
 from offspan.explain.protocols import LearnsFrom
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
@@ -26,6 +27,7 @@ from .sampling import TrainingOrder, batches_by_length, training_shares
 from .texts import TextBatches
 
 Split = Literal["train", "val", "test", "predict"]
+Files = list[Path] | Path | None  # With `Path` first, a config would save a list as one path.
 
 _MIN_EVALUATION_BATCH = 32
 
@@ -135,17 +137,19 @@ class CommentDataModule(LightningDataModule, ABC):
             if task in comment.spans
         )
 
+    def corrected_comments(self) -> Sequence[Comment]:
+        """The user's corrections, which every epoch repeats."""
+        return ()
+
     def training_rows(self) -> Sequence[Comment]:
-        """The training comments, followed by their disguised copies."""
-        rows = self.comments("train")
-        if not self.disguised_share:
-            return rows
-        return [*rows, *disguised_copies(rows, self.disguised_share, self.seed)]
+        """The training comments, their disguised copies, and an epoch's repeats of corrections."""
+        return [*self._rows_to_draw(), *self._repeats()]
 
     def some_training_rows(self, most: int) -> Sequence[Comment]:
-        """The `training_rows`, or a random choice of them if there are more than `most`."""
-        rows = self.training_rows()
-        return random.Random(self.seed).sample(rows, most) if len(rows) > most else rows
+        """As `training_rows`, for a model that is solved at once on at most so many of them."""
+        rows = self._rows_to_draw()
+        rows = random.Random(self.seed).sample(rows, most) if len(rows) > most else rows
+        return [*rows, *self._repeats_for_ngrams(len(rows))]
 
     def training_token_ids(self) -> set[int]:
         """Every token that training reads, those around and after a comment included."""
@@ -154,17 +158,22 @@ class CommentDataModule(LightningDataModule, ABC):
         return {*tokenizer.prefix, *tokenizer.suffix}.union(*batches.ids)
 
     def train_dataloader(self) -> DataLoader[Batch]:
+        always = len(self._repeats())
         if not self._model_reads_tokens:  # such a model is solved on all its rows at once
             texts = TextBatches(self._some_comments("train"), self.tasks)
-            rows = np.random.default_rng(self.seed).permutation(len(texts.comments))
-            return DataLoader(texts, batch_size=None, sampler=[np.sort(rows[: self.epoch_rows])])
+            count = len(texts.comments) - always
+            drawn = np.random.default_rng(self.seed).permutation(count)[: self.epoch_rows]
+            rows = np.append(np.sort(drawn), count + np.arange(always))
+            return DataLoader(texts, batch_size=None, sampler=[rows])
         batches = self._batches_of("train")
+        to_draw = batches.comments[: len(batches.comments) - always]
         order = TrainingOrder(
             batches.lengths,
             self.batch_size,
-            epoch_rows=self.rows_in_an_epoch(len(batches.comments)),
+            epoch_rows=self.rows_in_an_epoch(len(to_draw)),
             seed=self.seed,
-            shares=training_shares(batches.comments, self.tasks, self.balance),
+            shares=training_shares(to_draw, self.tasks, self.balance),
+            always=always,
         )
         return DataLoader(batches, batch_size=None, sampler=ResumingSampler(order, self._trainer))
 
@@ -189,6 +198,28 @@ class CommentDataModule(LightningDataModule, ABC):
     @property
     def _learns_from(self) -> Mapping[str, LearnsFrom]:
         return cast(TrainedBackend, self._trainer.lightning_module.classifier).learns_from
+
+    def _rows_to_draw(self) -> Sequence[Comment]:
+        rows = self.comments("train")
+        if not self.disguised_share:
+            return rows
+        return [*rows, *disguised_copies(rows, self.disguised_share, self.seed)]
+
+    def _repeats(self) -> Sequence[Comment]:
+        epoch_rows = self.rows_in_an_epoch(len(self.comments("train")))
+        if self.trainer and not self._model_reads_tokens:
+            return self._repeats_for_ngrams(epoch_rows)
+        return repeated(self.corrected_comments(), epoch_rows)
+
+    def _repeats_for_ngrams(self, other_rows: int) -> Sequence[Comment]:
+        corrections, module = (
+            self.corrected_comments(),
+            self.trainer and self.trainer.lightning_module,
+        )
+        rows = repeated(corrections, other_rows)
+        if getattr(module, "part_penalty", None) is not None:
+            rows += clean_parts(corrections, self.tasks, other_rows)
+        return rows
 
     def _some_comments(self, split: Split) -> Sequence[Comment]:
         comments = self.training_rows() if split == "train" else self.comments(split)
@@ -218,3 +249,8 @@ class CommentDataModule(LightningDataModule, ABC):
                 self._learns_from if split == "train" else None,
             )
         return self._batches[split]
+
+
+def paths_of(files: Files) -> list[Path]:
+    """The files of a setting that may name none, one or several."""
+    return list(map(as_path, files if isinstance(files, list) else [files] if files else []))

@@ -32,7 +32,7 @@ class BaselineDataModule(SplitsDataModule):
 
     def comments(self, split: Split) -> Sequence[Comment]:
         if split == "predict" and self.predicts_spans:
-            return self.span_comments("test")
+            return self._published.annotated["test"] or self.span_comments("test")
         return super().comments(split)
 
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:

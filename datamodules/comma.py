@@ -1,19 +1,22 @@
 """The ComMA shared task's data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from offspan.corpora.comma import CODES, TASKS, Language, first_of_each_id, read_comma
+from offspan.corpora.own import OwnFiles, with_corrections
 from offspan.corpora.sample import comma_sample
+from offspan.corpora.splits import Splits
 from offspan.errors import require
 from offspan.output.jsonl import save_results
 from offspan.output.submissions import write_comma_submission
 from offspan.schema import Comment, Result
 from offspan.text.cleaning import Cleaning
 
-from .base import CommentDataModule, Split
+from .base import CommentDataModule, Files, Split, paths_of
 
 
 class CommaDataModule(CommentDataModule):
@@ -28,6 +31,7 @@ class CommaDataModule(CommentDataModule):
         batch_size: Comments in a batch, over all devices together.
         balance: Draw a task, then one of its classes, then a comment of that class.
         train_on_dev: Train on the dev set too. Its scores then say nothing about the model.
+        corrections: Labels that always train, are never scored, and overrule all others.
     """
 
     def __init__(
@@ -40,18 +44,28 @@ class CommaDataModule(CommentDataModule):
         batch_size: int = 8,
         balance: bool = True,
         train_on_dev: bool = False,
+        corrections: Files = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(batch_size=batch_size, balance=balance, **kwargs)
         self.language = language
         self.train_on_dev = train_on_dev
+        self.files = OwnFiles(corrections=paths_of(corrections))
         self.tasks = tuple(task for task in TASKS if tasks is None or task.name in tasks)
         require(bool(self.tasks), "data.tasks is empty. Name a task, such as '[gender]'.")
         self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji, self.cleaning.fold)
 
     def comments(self, split: Split) -> Sequence[Comment]:
-        rows = self._rows["test" if split == "predict" else split]
-        return first_of_each_id(rows) if split in ("val", "test") else rows
+        return self._rows["test"] if split == "predict" else self._splits.labelled[split]
+
+    def corrected_comments(self) -> Sequence[Comment]:
+        return [replace(c, spans={}) for c in self._splits.corrections if c.labels]
+
+    def report(self) -> Sequence[str]:
+        lines = list(self._splits.report)
+        if any(any(comment.spans.values()) for comment in self._splits.corrections):
+            lines.append("warning: With ComMA's data, the corrections teach only their labels.")
+        return lines
 
     def describe(self) -> str:
         seen = " The dev set is among them, so only `test` gives fair scores." * self.train_on_dev
@@ -65,6 +79,11 @@ class CommaDataModule(CommentDataModule):
         path = folder / f"pred_{code}.jsonl"
         save_results(results, path)
         return path
+
+    @cached_property
+    def _splits(self) -> Splits:
+        scored = {split: first_of_each_id(self._rows[split]) for split in ("val", "test")}
+        return with_corrections(Splits(self.tasks, self._rows | scored, {}, []), self.files)
 
     @cached_property
     def _rows(self) -> dict[str, list[Comment]]:

@@ -25,6 +25,7 @@ class TrainingOrder:
         epoch_rows: How many rows an epoch draws.
         shares: Each row's share of the draws. Without them no row comes twice before every
             row has come once, even where that takes several epochs.
+        always: How many of the last rows are in every epoch, on top of those that are drawn.
     """
 
     lengths: Rows
@@ -32,13 +33,16 @@ class TrainingOrder:
     epoch_rows: int
     seed: int
     shares: NDArray[np.float64] | None = None
+    always: int = 0
 
     def __len__(self) -> int:
-        return -(-self.epoch_rows // self.batch_size)
+        return -(-(self.epoch_rows + self.always) // self.batch_size)
 
     def batches(self, epoch: int) -> list[Rows]:
         rng = np.random.default_rng([self.seed, epoch, 0])
         rows = self._next_rows(epoch) if self.shares is None else self._draw(self.shares, rng)
+        if self.always:
+            rows = rng.permutation(np.append(rows, np.arange(len(self.lengths))[-self.always :]))
         batches = [
             group[batch]
             for group in _cut(rows, self.batch_size * _BATCHES_SORTED_TOGETHER)
@@ -47,7 +51,7 @@ class TrainingOrder:
         return [batches[index] for index in rng.permutation(len(batches))]
 
     def _next_rows(self, epoch: int) -> Rows:
-        total = len(self.lengths)
+        total = len(self.lengths) - self.always
         first_pass, start = divmod(epoch * self.epoch_rows, total)
         numbers = range(first_pass, first_pass + 1 + (start + self.epoch_rows) // total)
         passes = [np.random.default_rng([self.seed, n, 1]).permutation(total) for n in numbers]

@@ -1,6 +1,7 @@
 """What the DataModules with labels and spans share, whether they read a corpus or your files."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,18 +10,17 @@ from typing import Any, Literal
 
 from offspan.corpora.columns import Column, Layout
 from offspan.corpora.labels import LabelRules
-from offspan.corpora.own import OwnFiles, own_splits
+from offspan.corpora.own import OwnFiles, own_splits, with_corrections
 from offspan.corpora.own.files import FLAGS
 from offspan.corpora.splits import Splits
 from offspan.corpora.tamil_splits import sample_splits
-from offspan.errors import as_path, require
+from offspan.errors import listing, require
 from offspan.output.jsonl import save_results
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.baselines import span_words
 
-from .base import CommentDataModule, Split
+from .base import CommentDataModule, Files, Split, paths_of
 
-Files = Path | list[Path] | None
 Label = str | int | float | bool  # YAML reads a label such as `no` or `1` as a non-string.
 
 _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
@@ -34,7 +34,8 @@ class SplitsDataModule(CommentDataModule):
     TSV, JSON Lines, XLSX or Parquet. A column is given by its name or its number.
 
     Args:
-        train_file: Comments with labels. Of several files, a later label for a text wins.
+        train_file: Comments with labels. Of several files, a later label for a text wins, and
+            makes the text a correction.
         val_file: Labels for choosing the checkpoint and thresholds. By default, held-out rows.
         test_file: Labels for `test`. By default, rows held out from the train_file.
         span_file: Comments with gold spans. Without a train_file it gives the labels too.
@@ -56,6 +57,7 @@ class SplitsDataModule(CommentDataModule):
         span_types: The types of span that count. By default, all of them.
         label_cutoff: A fractional label at or above this is abusive.
         annotators: With `vote`, rows with the same text are annotators, and the majority wins.
+        corrections: Labels and spans that always train, are never scored, and overrule all others.
     """
 
     def __init__(
@@ -81,6 +83,7 @@ class SplitsDataModule(CommentDataModule):
         span_types: list[Label] | None = None,
         label_cutoff: float | None = None,
         annotators: Literal["vote"] | None = None,
+        corrections: Files = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -104,6 +107,7 @@ class SplitsDataModule(CommentDataModule):
             span_task=span_task,
             held_out=held_out,
             seed=split_seed,
+            corrections=paths_of(corrections),
         )
         require(
             not (self.sample and self.has_own_files),
@@ -123,6 +127,11 @@ class SplitsDataModule(CommentDataModule):
     def splits(self) -> Splits:
         if self.has_own_files:
             return own_splits(self.files)
+        return with_corrections(self._published, self.files)
+
+    @cached_property
+    def _published(self) -> Splits:
+        """The corpus before any correction, since a shared task wants an answer for every row."""
         return sample_splits() if self.sample else self.corpus()
 
     @cached_property
@@ -130,8 +139,14 @@ class SplitsDataModule(CommentDataModule):
         return self.splits.tasks
 
     def comments(self, split: Split) -> Sequence[Comment]:
-        labelled = self.splits.labelled["test" if split == "predict" else split]
+        if split == "predict":
+            return (self.splits if self.has_own_files else self._published).labelled["test"]
+        labelled = self.splits.labelled[split]
         return labelled + self._span_rows if split == "train" and self._span_rows else labelled
+
+    def corrected_comments(self) -> Sequence[Comment]:
+        rows = map(self._with_learnt_spans, self.splits.corrections)
+        return [comment for comment in rows if comment.labels or comment.spans]
 
     def span_tasks(self) -> tuple[str, ...]:
         return tuple({task for comment in self._span_rows for task in comment.spans})
@@ -144,10 +159,21 @@ class SplitsDataModule(CommentDataModule):
         )
 
     @cached_property
-    def _too_few_spans(self) -> bool:
+    def _marked_comments(self) -> Counter[str]:
+        """For each task, how many training comments have a span."""
         given = self.splits.training_spans
-        optional = self.train_on_spans == "auto" and "train" in self.files.labels and bool(given)
-        return optional and sum(any(c.spans.values()) for c in given) < _FEWEST_MARKED_COMMENTS
+        return Counter(task for comment in given for task, spans in comment.spans.items() if spans)
+
+    @cached_property
+    def _learnt_span_tasks(self) -> set[str]:
+        optional = self.train_on_spans == "auto" and "train" in self.files.labels
+        fewest = _FEWEST_MARKED_COMMENTS if optional else 1
+        counts = self._marked_comments.items()
+        return {task for task, count in counts if self.train_on_spans and count >= fewest}
+
+    def _with_learnt_spans(self, comment: Comment) -> Comment:
+        spans = {t: each for t, each in comment.spans.items() if t in self._learnt_span_tasks}
+        return replace(comment, spans=spans)
 
     @cached_property
     def _span_rows(self) -> list[Comment]:
@@ -155,9 +181,8 @@ class SplitsDataModule(CommentDataModule):
 
         Their labels are removed, because the labelled rows already have or hold out most of them.
         """
-        given = (
-            self.splits.training_spans if self.train_on_spans and not self._too_few_spans else ()
-        )
+        rows = self.splits.training_spans if self._learnt_span_tasks else ()
+        given = [comment for comment in map(self._with_learnt_spans, rows) if comment.spans]
         require(
             bool(given) or self.train_on_spans is not True,
             "There are no spans to train on. Pass --data.span_file FILE, or use --config "
@@ -169,11 +194,21 @@ class SplitsDataModule(CommentDataModule):
         return self.splits.annotated[split] or super().span_comments(split)
 
     def report(self) -> Sequence[str]:
-        few = (
-            f"warning: Under {_FEWEST_MARKED_COMMENTS} training comments have a span, so the spans "
-            "are only scored. Mark more, or pass --data.train_on_spans true."
-        )
-        return [*self.splits.report, few] if self._too_few_spans else self.splits.report
+        lines = list(self.splits.report)
+        unlearnt = sorted(self._marked_comments.keys() - self._learnt_span_tasks)
+        if unlearnt and self.train_on_spans:
+            fate = "only scored" if self.files.spans else "not learnt"
+            lines.append(
+                f"warning: Under {_FEWEST_MARKED_COMMENTS} training comments have a span for "
+                f"{listing(unlearnt)}, so the spans are {fate}. Mark more, or pass "
+                "--data.train_on_spans true."
+            )
+        elif unlearnt and any(any(c.spans.values()) for c in self.splits.corrections):
+            lines.append(
+                "warning: The corrections teach only their labels. To learn their spans too, pass "
+                "--data.train_on_spans true."
+            )
+        return lines
 
     def describe(self) -> str:
         if count := len(self._span_rows):
@@ -204,8 +239,8 @@ def _listed(setting: Any) -> list[Any]:
 
 
 def _by_split(train: Files, val: Files, test: Files) -> dict[str, list[Path]]:
-    files = {"train": _listed(train), "val": _listed(val), "test": _listed(test)}
-    return {split: list(map(as_path, paths)) for split, paths in files.items() if paths}
+    files = {"train": train, "val": val, "test": test}
+    return {split: paths_of(given) for split, given in files.items() if given}
 
 
 def _names(setting: Any) -> Any:

@@ -49,10 +49,15 @@ class Layout:
 
 @dataclass(frozen=True)
 class CommentTable:
-    """A table with a column of comments, and the layout that holds for it."""
+    """A table with a column of comments, and the layout that holds for it.
+
+    Attributes:
+        holds_corrections: Its rows are a moderator's decisions, in the order in which they came.
+    """
 
     table: Table
     layout: Layout
+    holds_corrections: bool = False
 
     @property
     def source(self) -> str:
@@ -71,9 +76,20 @@ class CommentTable:
         header = self.table.header
         if header[column].startswith(LABEL_PREFIX):
             # A result has scores, and a user's own JSON does not.
-            return any(name.partition(".")[0] == "scores" for name in header)
-        is_mistakes_file = "confidence" in header and PREDICTED_PREFIX + header[column] in header
-        return is_mistakes_file or header[column].startswith(PREDICTED_PREFIX)
+            is_result = any(name.partition(".")[0] == "scores" for name in header)
+            return is_result or self.holds_corrections
+        is_corrected = self.lists_mistakes() and PREDICTED_PREFIX + header[column] in header
+        return is_corrected or header[column].startswith(PREDICTED_PREFIX)
+
+    def lists_mistakes(self) -> bool:
+        """Whether this is a run's `mistakes.csv`, under any name."""
+        header = self.table.header
+        return "confidence" in header and any(PREDICTED_PREFIX + name in header for name in header)
+
+    def labelled_tasks(self) -> list[str]:
+        """The keys of the object under `labels`, if the rows have one."""
+        header = self.table.header
+        return [name.removeprefix(LABEL_PREFIX) for name in header if name.startswith(LABEL_PREFIX)]
 
     def ids(self) -> list[str]:
         """Each row's id, or else its number from 0."""

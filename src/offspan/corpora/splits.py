@@ -17,6 +17,7 @@ class Splits:
         lexicon_source: The comments with gold spans that a lexicon may be drawn from.
         report: Lines that tell the user how their files were understood.
         training_spans: The comments with gold spans that a tagger may be trained on.
+        corrections: The comments that a user has corrected. They are among the training ones too.
     """
 
     tasks: tuple[Task, ...]
@@ -25,6 +26,7 @@ class Splits:
     lexicon_source: list[Comment]
     report: Sequence[str] = ()
     training_spans: Sequence[Comment] = ()
+    corrections: Sequence[Comment] = ()
 
 
 def without(comments: Iterable[Comment], others: Iterable[Comment]) -> list[Comment]:

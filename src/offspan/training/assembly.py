@@ -139,6 +139,7 @@ class RunCLI(ExperimentCLI):
             callbacks.Mistakes(run, best),
             callbacks.RunReport(run, spans, best),
             callbacks.ModelExport(run, spans.methods),
+            callbacks.CorrectionCheck(run),
             callbacks.Dashboard(run, spans, config.wandb.comments, config.wandb.artifact),
             *savers,
         ]

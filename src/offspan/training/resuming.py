@@ -37,7 +37,7 @@ def data_digests(data: CommentDataModule) -> dict[str, str]:
     if data.sample:
         return {}
     return {
-        "train": digest(data.comments("train")),
+        "train": digest([*data.comments("train"), *data.corrected_comments()]),
         "val": _scored_digest(data, "val"),
         "test": _scored_digest(data, "test"),
     }

@@ -58,10 +58,8 @@ def test_later_files_follow_a_split_column():
     header = ("text", "insult", "predicted_insult", "threat", "predicted_threat", "confidence")
     mistakes = write_table("mistakes.csv", [header, ("comment 0", 0, 0, 1, 0, 0.9)])
     train, test = table("ok", "insult#threat", "insult"), table("threat", "ok", name="test.csv")
-    assert trained_on(train, mistakes, test=test).labelled["test"][0].labels == {
-        "insult": "0",
-        "threat": "1",
-    }
+    scored = {c.text: c.labels for c in trained_on(train, mistakes, test=test).labelled["test"]}
+    assert scored["comment 2"] == {"insult": "0", "threat": "1"}
     everything = {c.text: c for part in trained_on(train, mistakes).labelled.values() for c in part}
     assert everything["comment 0"].labels == {"insult": "0", "threat": "1"}
     with pytest.raises(OffspanError, match=r"test\.csv, row 3: label is 'spam'"):

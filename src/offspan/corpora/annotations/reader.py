@@ -122,7 +122,7 @@ class AnnotationReader:
         files, columns, answers, tally = [], [], [], Tally()
         for table in tables:
             file = answer_rows(table, predicted)
-            table, column = find_spans(file.table)
+            table, column = find_spans(file.table, task)
             files.append(replace(file, table=table))
             self._has_read_tags |= holds_tags(table, column)
             columns.append(column)
@@ -168,14 +168,15 @@ class AnnotationReader:
         predicted: bool,
     ) -> list[dict[int, Mapping[str, Answer]]]:
         """For each file, each comment's answers under the place of its first row."""
-        by_text = bool(self._rules.annotators) and not predicted
+        stand_alone = predicted or any(file.table.holds_corrections for file in files)
+        by_text = bool(self._rules.annotators) and not stand_alone
         decided = decide_between_rows(
             files, answers, majority, text_key if by_text else None, tally
         )
         self._has_voted |= tally.has_voted
         if summary := tally.summary():
             warn(f"{path_listing(file.table.source for file in files)}: {summary}")
-        for file, found in () if by_text or predicted else zip(files, decided, strict=True):
+        for file, found in () if by_text or stand_alone else zip(files, decided, strict=True):
             if count := count_disputed_texts(file, found):
                 warn(
                     f"{file.table.source}: texts on several rows that disagree: {count:,}. If the "

@@ -19,16 +19,25 @@ from offspan.corpora.span_cells import (
 )
 from offspan.errors import OffspanError, listing, require
 from offspan.schema import Span
-from offspan.tables import RowError
+from offspan.tables import RowError, fold_name
 
 UNANNOTATED = "NULL"
 """The spans of a comment that nobody has looked at. An empty cell says that it has none."""
 
+_SPAN_PREFIX = "spans."
 _CELLS_TO_JUDGE_BY = 50
 
 
-def find_spans(table: CommentTable) -> tuple[CommentTable, int]:
+def find_spans(table: CommentTable, task: str) -> tuple[CommentTable, int]:
     """The table, with its text column corrected if need be, and its column of spans."""
+    if by_task := span_columns_by_task(table):
+        require(
+            fold_name(task) in by_task or len(by_task) == len(table.labelled_tasks()) == 1,
+            f"{table.source} has spans for {listing(by_task)}, but none for {task}. Mark some, or "
+            "choose another task.",
+        )
+        column = by_task.get(fold_name(task), min(by_task.values()))
+        return _blank_as_unannotated(table, column), column
     text, columns = table.text_column(), span_columns(table)
     require(
         len(columns) == 1,
@@ -39,7 +48,14 @@ def find_spans(table: CommentTable) -> tuple[CommentTable, int]:
     # DOSA's training file names its two columns in the wrong order.
     if _holds_offsets(table, text) and not any(map(lists_spans, table.cells(spans)[:1])):
         return replace(table, layout=replace(table.layout, text=spans + 1)), text
-    return table, spans
+    return _blank_as_unannotated(table, spans) if table.holds_corrections else table, spans
+
+
+def span_columns_by_task(table: CommentTable) -> dict[str, int]:
+    """The columns of `{"labels": {TASK: ...}, "spans": {TASK: ...}}`, as the review page saves."""
+    tasks = table.labelled_tasks() if table.layout.spans is None else ()
+    names = {task: _SPAN_PREFIX + task for task in tasks}
+    return {task: table.index(name) for task, name in names.items() if table.table.has(name)}
 
 
 def span_columns(table: CommentTable) -> list[int]:
@@ -100,6 +116,17 @@ def read_span_column(
 def texts_of(table: CommentTable) -> list[str]:
     """The comments, which are empty in a table that has only answers."""
     return table.texts() if table.has_text() else [""] * len(table.table.rows)
+
+
+def _blank_as_unannotated(table: CommentTable, column: int) -> CommentTable:
+    """For a file in which a row may give its label and say nothing of its spans."""
+    rows = [
+        row
+        if row.cells[column].strip()
+        else replace(row, cells=(*row.cells[:column], UNANNOTATED, *row.cells[column + 1 :]))
+        for row in table.table.rows
+    ]
+    return replace(table, table=replace(table.table, rows=rows))
 
 
 def _text_columns(table: CommentTable) -> list[int]:

@@ -20,6 +20,7 @@ class OwnFiles:
         span_task: The task that the spans belong to, where several could have them.
         held_out: The share of the comments for validation, and for the test, if it has no file.
         seed: Decides which comments those are.
+        corrections: The files whose rows always train.
     """
 
     labels: Mapping[str, Sequence[Path]] = field(default_factory=dict)
@@ -29,3 +30,4 @@ class OwnFiles:
     span_task: str | None = None
     held_out: float = 0.1
     seed: int = 0
+    corrections: Sequence[Path] = ()

@@ -15,6 +15,7 @@ from offspan.corpora.own.reading_report import ReadingReport
 from offspan.errors import OffspanError, excerpt, listing, path_listing, require
 from offspan.schema import Comment, Task
 from offspan.tables import RowError, open_table_file
+from offspan.text.fingerprints import fingerprint
 
 
 class LabelFiles:
@@ -27,17 +28,21 @@ class LabelFiles:
         self._report = report
         self._is_first = True
 
-    def read_training(self, paths: Sequence[Path]) -> tuple[list[Comment], tuple[Task, ...]]:
-        """The comments of the training files, and their tasks."""
-        files, comments = self._read(paths)
-        return comments, tuple(self._task(n, comments, files) for n in self._reader.task_names)
+    def read_training(
+        self, paths: Sequence[Path]
+    ) -> tuple[list[Comment], list[Comment], tuple[Task, ...]]:
+        """The training files' comments with each text once, their corrections, and the tasks."""
+        files, rows = self._read(paths)
+        tasks = tuple(self._task(name, rows, files) for name in self._reader.task_names)
+        comments, texts = self._report.distinct(rows), _corrected_texts(files)
+        return comments, [c for c in comments if texts and fingerprint(c.text) in texts], tasks
 
     def read(self, paths: Sequence[Path], tasks: Sequence[Task]) -> list[Comment]:
         """The comments of further files, which may use only the labels of these tasks."""
         files, comments = self._read(paths)
         for file in files:
             for task in tasks:
-                _check_labels(file, task)
+                check_labels(file, task)
         return comments
 
     def _read(self, paths: Sequence[Path]) -> tuple[list[Annotations], list[Comment]]:
@@ -90,6 +95,21 @@ class LabelFiles:
         return f"Add rows with another, {cutoff}or leave the column out with {FLAGS}label_columns."
 
 
+def _corrected_texts(files: Sequence[Annotations]) -> set[str]:
+    """The texts to which a later file gives another label, and all those of a file of mistakes."""
+    if len(files) == 1:
+        return set()
+    texts: set[str] = set()
+    earlier: dict[tuple[str, str], str] = {}
+    for file in files:
+        if earlier and file.table.lists_mistakes():
+            texts.update(map(fingerprint, file.table.texts()))
+        own = {(fingerprint(c.text), t): x for c in file.comments for t, x in c.labels.items()}
+        texts.update(key[0] for key, label in own.items() if earlier.get(key, label) != label)
+        earlier |= own
+    return texts
+
+
 def without_unused_labels(task: Task, comments: Sequence[Comment]) -> Task:
     """A task without the labels whose rows were all corrected."""
     used = {comment.labels.get(task.name) for comment in comments}
@@ -98,7 +118,8 @@ def without_unused_labels(task: Task, comments: Sequence[Comment]) -> Task:
     return replace(task, labels=labels, clean=clean) if len(labels) > len(clean) else task
 
 
-def _check_labels(file: Annotations, task: Task) -> None:
+def check_labels(file: Annotations, task: Task) -> None:
+    """Refuse a label that the task lacks."""
     for comment, line in zip(file.comments, file.lines, strict=True):
         label = comment.labels.get(task.name)
         if label and label not in task.labels and comment.text.strip():

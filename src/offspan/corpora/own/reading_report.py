@@ -10,7 +10,9 @@ from offspan.errors import listing, require
 from offspan.schema import Comment, Task
 from offspan.text.fingerprints import fingerprint
 
-_AN_ANSWER = {"labels": "a label", "spans": "an annotation"}
+Content = Literal["labels", "spans", "corrections"]
+
+_AN_ANSWER = {"labels": "a label", "spans": "an annotation", "corrections": "a label or spans"}
 
 
 class ReadingReport:
@@ -22,7 +24,7 @@ class ReadingReport:
     def add(self, line: str) -> None:
         self.lines.append(line)
 
-    def usable(self, file: Annotations, content: Literal["labels", "spans"]) -> list[Comment]:
+    def usable(self, file: Annotations, content: Content) -> list[Comment]:
         """A file's comments that have a text and an answer. Says what was read and left out."""
         self._columns(file, content)
         comments, left_out = [], defaultdict[str, list[int]](list)
@@ -30,7 +32,7 @@ class ReadingReport:
             if not comment.text.strip():
                 left_out["no text"].append(line)
             elif not (comment.labels or comment.spans):
-                left_out["no label" if content == "labels" else "no annotation"].append(line)
+                left_out["no annotation" if content == "spans" else "no label"].append(line)
             else:
                 comments.append(comment)
         for reason, lines in left_out.items():

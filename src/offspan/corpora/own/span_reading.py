@@ -48,17 +48,20 @@ def read_spans(
     tables = [read_comment_table(source, files.layout, strict) for source in sources]
     comments = []
     for file in reader.spans(tables, task.name):
-        _check_ends(file, task.name)
+        check_ends(file, task.name)
         comments += report.usable(file, "spans")
         if blank := sum(not cell.strip() for cell in file.table.cells(file.columns[0])):
             report.add(f"  {blank:,} empty cells are read as no span.")
-    flagged = [label for label in task.labels if task.flags(label)]
+    return [labelled_by_spans(comment, task) for comment in comments]
 
-    def labelled(comment: Comment) -> Comment:
-        fitting = flagged if comment.spans[task.name] else task.clean
-        return replace(comment, labels={} if fitting[1:] else {task.name: fitting[0]})
 
-    return list(map(labelled, comments))
+def labelled_by_spans(comment: Comment, task: Task) -> Comment:
+    """A comment with the label that its spans imply, if it has none and only one label fits."""
+    if task.name in comment.labels or task.name not in comment.spans:
+        return comment
+    fitting = [x for x in task.labels if task.flags(x) == bool(comment.spans[task.name])]
+    implied = {} if fitting[1:] else {task.name: fitting[0]}
+    return replace(comment, labels={**comment.labels, **implied})
 
 
 def read_span_comments(
@@ -71,7 +74,8 @@ def read_span_comments(
     return report.distinct(comments), report.lines
 
 
-def _check_ends(file: Annotations, task: str) -> None:
+def check_ends(file: Annotations, task: str) -> None:
+    """Refuse a span that ends far past its text."""
     for comment, line in zip(file.comments, file.lines, strict=True):
         spans, length = comment.spans.get(task), len(comment.text)
         if spans and spans[-1].end > length + MAX_OVERSHOOT:

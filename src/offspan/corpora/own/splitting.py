@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import combinations
 
 from offspan.corpora.annotations import AnnotationReader
+from offspan.corpora.corrections import corrected, latest, relabelled
+from offspan.corpora.own.correction_files import read_corrections
 from offspan.corpora.own.files import FLAGS, OwnFiles
 from offspan.corpora.own.label_files import LabelFiles, without_unused_labels
 from offspan.corpora.own.reading_report import ReadingReport
@@ -32,11 +34,13 @@ def own_splits(files: OwnFiles) -> Splits:
     tasks: tuple[Task, ...] = () if "train" in files.labels else (OFFENSIVE,)
     reader, report = AnnotationReader(files.rules, tasks), ReadingReport()
     label_files = LabelFiles(files, reader, report)
-    train = None
+    train, changed = None, list[Comment]()
     if "train" in files.labels:
-        comments, tasks = label_files.read_training(files.labels["train"])
-        train = report.distinct(comments)
-        tasks = tuple(without_unused_labels(task, train) for task in tasks)
+        train, changed, tasks = label_files.read_training(files.labels["train"])
+    corrections = latest(read_corrections(files, tasks, reader, report), tasks)
+    if train is not None:
+        train = relabelled(train, corrections, tasks)
+        tasks = tuple(without_unused_labels(task, train + corrections) for task in tasks)
     given = {
         split: label_files.read(files.labels[split], tasks)
         for split in _HELD_OUT
@@ -54,13 +58,19 @@ def own_splits(files: OwnFiles) -> Splits:
         drawn = [c for split in _HELD_OUT if split not in files.spans for c in annotated[split]]
         _hold_out(labelled, drawn, report)
         _rescue_rare_labels(labelled, [s for s in _HELD_OUT if s not in given], tasks, report)
-    for task in tasks:
-        report.label_counts(task, labelled)
-    _check(labelled, tasks, files, report)
-    _warn_of_overlap(labelled, annotated, report)
     lexicon_source = without(annotated.pop("train"), labelled["val"] + labelled["test"])
     training_spans = without(lexicon_source, annotated["val"] + annotated["test"])
-    return Splits(tasks, labelled, annotated, lexicon_source, report.lines, training_spans)
+    splits = Splits(tasks, labelled, annotated, lexicon_source, (), training_spans)
+    # A later file that changes every validation label is a new annotation, and not a correction.
+    if changed and without(labelled["val"], changed):
+        corrections = latest([*changed, *corrections], tasks)
+    splits = corrected(splits, corrections)
+    report.lines += splits.report
+    for task in tasks:
+        report.label_counts(task, splits.labelled)
+    _check(splits.labelled, tasks, files, report)
+    _warn_of_overlap(splits.labelled, splits.annotated, report)
+    return replace(splits, report=report.lines)
 
 
 def _annotated(
