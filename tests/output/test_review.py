@@ -1,21 +1,27 @@
 """The page for moderators, in a real browser."""
 
-import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
+from offspan import OffspanError
+from offspan.corpora.columns import Layout
+from offspan.corpora.labels import LabelRules
+from offspan.corpora.own import OwnFiles, with_corrections
+from offspan.corpora.own.span_reading import read_span_comments
+from offspan.corpora.splits import Splits
 from offspan.output import review
 from offspan.output.review import write_review_page
-from offspan.schema import FoundSpan, InputRow, Result, Task
+from offspan.schema import FoundSpan, InputRow, Result, ScoredWord, Task
+from offspan.tables import open_table_file
+from tests.support.browser import chromium, download, needs_chromium, open_page
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 TASKS = [Task(name, ("no", "yes"), ("no",)) for name in ("insult", "threat")]
-MARKUP = "<img src=x onerror=alert(1)> </script><b>"
+MARKUP = "<img src=x onerror=alert(1)> </script></noscript><b>"
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+pytestmark = needs_chromium
 
 
 def outcome(number, text, insult, threat=0.0):
@@ -31,33 +37,63 @@ def outcome(number, text, insult, threat=0.0):
 
 
 @pytest.fixture(scope="module")
-def show():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+def browser():
+    with chromium() as started:
+        yield started
 
-        def page_of(outcomes, method=None, **options):
-            path = Path("page.html").resolve()
-            with path.open("w", encoding="utf-8") as stream:
-                write_review_page(outcomes, stream, TASKS, MARKUP, method)
-            page, requests = browser.new_page(**options), []
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(path.as_uri())
-            assert requests == [path.as_uri()]
-            return page
 
-        yield page_of
+@pytest.fixture
+def show(browser):
+    errors, contexts = [], []
+
+    def page_of(outcomes, method=None, keep_order=False, first_script="", **options):
+        with Path("page.html").open("w", encoding="utf-8") as stream:
+            write_review_page(outcomes, stream, TASKS, MARKUP, method, keep_order)
+        contexts.append(context := browser.new_context(**options))
+        context.on("weberror", lambda error: errors.append(error.error))
+        context.add_init_script(first_script)
+        return open_page(context, "page.html")
+
+    yield page_of
+    for context in contexts:
+        context.close()
+    assert not errors
 
 
 def shown(page):
-    return page.locator("article:not([hidden]) .id bdi").all_text_contents()
+    return page.locator("article .id bdi").all_text_contents()
 
 
-FEW = [outcome(0, "fine words", 0.1), outcome(1, MARKUP, 0.6), outcome(2, "Rude one", 1, 0.8)]
+def card(page, number):
+    return page.get_by_role("article", name=f"Comment {number}", exact=True)
+
+
+def choose(page, number, task, label):
+    row = card(page, number).get_by_role("group", name=task)
+    row.get_by_role("button", name=label, exact=True).click()
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def saved(page):
+    """The labels and the marked texts that a download has for each comment."""
+    return {
+        row["id"]: (row["labels"], {t: [s["text"] for s in x] for t, x in row["spans"].items()})
+        for row in ({"spans": {}} | row for row in download(page))
+    }
+
+
+FEW = [outcome(0, "fine words", 0.1), outcome(1, MARKUP, 0.6), outcome(2, "Rude one here", 1, 0.8)]
 
 
 def test_the_worst_come_first_and_the_filters_narrow_them(show):
     page = show([*FEW, (InputRow("3", "", error=MARKUP), None)])
     assert shown(page) == ["2", "1", "0"]
+    assert card(page, 1).locator(".text").text_content() == page.inner_text("h1") == MARKUP
+    assert page.locator("img").count() == 0
     for choice, expected in [("flagged", ["2", "1"]), ("1", ["2"]), ("clean", ["0"])]:
         page.select_option("#show", choice)
         assert shown(page) == expected
@@ -66,8 +102,13 @@ def test_the_worst_come_first_and_the_filters_narrow_them(show):
     assert shown(page) == ["2", "1"]
     page.fill("#search", "RUDE")
     assert (shown(page), page.inner_text("#count")) == (["2"], "1 of 3 match")
-    assert page.locator("img").count() == 0
-    assert page.locator("article .text").nth(2).text_content() == page.inner_text("h1") == MARKUP
+
+
+def test_an_order_that_was_chosen_is_kept(show, monkeypatch):
+    monkeypatch.setattr(review, "MAX_COMMENTS", 2)
+    page = show(FEW, keep_order=True)
+    assert shown(page) == ["0", "1"]
+    assert "3 comments, of which the model flags 2" in page.inner_text("body > header")
 
 
 @pytest.mark.parametrize(
@@ -85,26 +126,140 @@ def test_the_page_says_what_the_marks_of_its_method_mean(show, method, said):
     assert ("relied" in header) == (method == "lime")
 
 
-def test_tasks_and_scores_differ_without_colour(show):
-    styles = show(FEW).eval_on_selector_all(
-        "article mark",
-        "marks => marks.map(getComputedStyle).map(s => [s.textDecorationStyle, s.fontWeight])",
+def test_the_key_word_stands_out_and_tasks_differ_without_colour(show):
+    row, result = outcome(0, "you big oaf", 0.9, 0.9)
+    scores = {(0, 3): 0.5, (4, 7): 0.7, (8, 11): 0.9}
+    words = [ScoredWord(*at, {"insult": score, "threat": 0.9}) for at, score in scores.items()]
+    spans = [FoundSpan("insult", 0, 11, row.text, 0.9), FoundSpan("threat", 0, 3, "you", 0.9)]
+    styles = show([(row, replace(result, spans=spans, words=words))]).eval_on_selector_all(
+        "[role=mark]",
+        "marks => marks.map(getComputedStyle).map(s => `${s.textDecorationStyle} "
+        "${s.textDecorationThickness} ${s.fontWeight}`)",
     )
-    assert styles == [["solid", "800"], ["wavy", "800"], ["solid", "600"]]
+    assert styles == ["solid 1px 400", "solid 2px 400", "solid 3px 800", "wavy 3px 800"]
 
 
-def test_ten_thousand_comments_are_shown_in_steps_and_all_are_searched(show):
-    page = show(outcome(n, f"comment number {n}.", n / 10_000) for n in range(10_000))
-    assert shown(page) == [str(n) for n in range(9999, 9799, -1)]
-    page.click("#more")
-    assert len(shown(page)) == 400
+def test_a_mouse_changes_labels_and_marks_and_undoes(show):
+    page = show(FEW)
+    choose(page, 2, "threat", "no")
+    card(page, 2).locator(".text:visible").get_by_text("here").click()
+    card(page, 0).get_by_text("fine").click()
+    card(page, 0).get_by_text("words", exact=True).click(modifiers=["Shift"])
+    card(page, 1).get_by_role("button", name="Confirm", exact=True).click()
+    expected = {
+        "2": ({"insult": "yes", "threat": "no"}, {"insult": ["Rude", "here"], "threat": []}),
+        "0": ({"insult": "yes"}, {"insult": ["fine words"]}),
+        # Confirming a label does not make gold spans of the model's marks.
+        "1": ({"insult": "yes", "threat": "no"}, {"threat": []}),
+    }
+    assert saved(page) == expected
+    for _ in range(3):
+        page.get_by_role("button", name="Undo").click()
+    assert saved(page) == {"2": expected["2"]}
+
+
+def test_the_keyboard_does_the_same(show):
+    page = show(FEW)
+    press(page, "j ArrowRight Space ArrowRight Shift+ArrowRight t 1 j m Enter 2 x t 2 1 u")
+    assert saved(page) == {
+        "2": ({"insult": "yes", "threat": "no"}, {"insult": ["one here"], "threat": []}),
+        "1": ({"insult": "yes", "threat": "no"}, {"insult": ["<img"], "threat": []}),
+        "0": ({"threat": "yes"}, {}),
+    }
+    page.focus("#search")
+    press(page, "u x 1")
+    assert (page.input_value("#search"), page.inner_text("#done")) == ("ux1", "3 reviewed")
+
+
+def test_work_survives_a_reload_and_is_shared_by_tabs_but_not_by_other_pages(show):
+    page = show(FEW)
+    other_tab = open_page(page.context, "page.html")
+    press(page, "j j ArrowRight Space")
+    before = saved(page)
+    expect(other_tab.locator("#done")).to_have_text("1 reviewed")
+    page.reload()
+    expect(card(page, 1)).to_be_focused()
+    assert saved(page) == before
+    page.select_option("#progress", "open")
+    assert shown(page) == ["2", "0"]
+    with Path("other.html").open("w", encoding="utf-8") as stream:
+        write_review_page(FEW[:2], stream, TASKS, "Other")
+    assert open_page(page.context, "other.html").inner_text("#done") == "0 reviewed"
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.click("summary")
+    page.click("#erase")
+    page.reload()
+    assert page.inner_text("#done") == "0 reviewed"
+
+
+def test_a_browser_with_no_room_says_so_and_still_downloads(show):
+    page = show(FEW, first_script="Storage.prototype.setItem = () => { throw new Error('full'); }")
+    press(page, "j Enter")
+    expect(page.get_by_role("alert")).to_contain_text("cannot keep your work")
+    assert list(saved(page)) == ["2"]
+
+
+def test_training_and_calibrating_read_the_download_as_it_is(show):
+    text = '👩‍👩‍👧 nee\r\n\'a\u202e\x85b\u2028 😀 லூசு 𝐝𝐚 "x" '
+    page = show([outcome(0, text, 0.1), outcome(1, "Rude one", 0.9, 0.9)])
+    assert "'a\\u202e\\x85b\\u2028" in card(page, 0).locator(".text").text_content()
+    for word in ("லூசு", "𝐝𝐚"):
+        card(page, 0).get_by_text(word).click()
+    choose(page, 1, "insult", "yes")
+    download(page)
+    empty = Splits(tuple(TASKS), {"train": [], "val": [], "test": []}, {}, [])
+    files = OwnFiles(corrections=[path := Path("corrections.jsonl")])
+    marked, labelled = with_corrections(empty, files).corrections
+    assert (marked.text, marked.labels, labelled.spans) == (text, {"insult": "yes"}, {})
+    assert [text[span.start : span.end] for span in marked.spans["insult"]] == ["லூசு 𝐝𝐚"]
+    assert read_span_comments(open_table_file(path), TASKS[0], Layout(), LabelRules())[0] == [
+        marked
+    ]
+    choose(page, 1, "threat", "yes")
+    download(page)
+    with pytest.raises(OffspanError, match="spans for insult, but none for threat"):
+        read_span_comments(open_table_file(path), TASKS[1], Layout(), LabelRules())
+
+
+def test_right_to_left_text_is_marked_in_its_own_direction_on_a_phone(show):
+    outcomes = [outcome(0, "أنت غبي جدا", 0.4), outcome("9" * 80, "a" * 300, 0.1)]
+    page = show(outcomes, viewport={"width": 320, "height": 600}, has_touch=True, is_mobile=True)
+    first, second, _ = (w.bounding_box() for w in card(page, 0).locator("[data-word]").all())
+    assert first["x"] > second["x"]
+    press(page, "j ArrowLeft ArrowLeft Space")
+    card(page, 0).get_by_text("جدا").tap()
+    assert saved(page)["0"][1] == {"insult": ["غبي جدا"]}
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_screen_reader_gets_the_text_whole_then_its_words_and_each_change(show):
+    page = show(FEW)
+    assert "paragraph: fine words" in card(page, 0).aria_snapshot()
+    card(page, 0).get_by_role("group", name="threat").get_by_text("Mark words").click()
+    expect(card(page, 0).get_by_role("button", name="fine", pressed=False)).to_be_focused()
+    press(page, "Space")
+    tree = card(page, 0).aria_snapshot()
+    assert 'button "fine" [pressed]' in tree
+    assert 'button "yes" [pressed]' in tree
+    assert page.text_content("#said") == "insult: no by the model. threat: yes, marked: fine."
+
+
+def test_many_comments_are_shown_a_page_at_a_time_and_all_are_searched(show):
+    page = show(outcome(n, f"comment number {n}.", n / 2000) for n in range(2000))
+    assert shown(page) == [str(n) for n in range(1999, 1949, -1)]
+    card(page, 1950).focus()
+    press(page, "Enter")
+    assert shown(page)[0] == "1949"
     page.fill("#search", "number 7.")
     assert shown(page) == ["7"]
+    page.click("#undo")
+    expect(card(page, 1950)).to_be_focused()
 
 
 def test_a_page_without_scripts_shows_all_that_it_holds_and_says_what_it_lacks(show, monkeypatch):
     monkeypatch.setattr(review, "MAX_COMMENTS", 250)
-    page = show((outcome(n, "text", n / 300) for n in range(300)), java_script_enabled=False)
+    page = show((outcome(n, "text here", n / 300) for n in range(300)), java_script_enabled=False)
     assert page.locator("article").last.is_visible()
+    assert page.locator("article mark").all_text_contents() == ["text"] * 150
     assert "300 comments" in page.inner_text("body > header")
     assert "the worst 250" in page.inner_text("body > header")

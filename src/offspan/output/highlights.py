@@ -1,11 +1,11 @@
 """Showing a comment with its spans, without letting its text act on the display."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 
 import regex
 
-from offspan.schema import FoundSpan, Span
+from offspan.schema import Span
 from offspan.text.offsets import clip_spans, offsets_of
 
 # Controls, line separators, lone surrogates, and bidi embeddings, overrides and isolates.
@@ -39,14 +39,3 @@ def bracketed(text: str, spans: Iterable[Span]) -> str:
     """The text with its spans in ⟦brackets⟧, for places that have no colour."""
     pieces = split_at_spans(text, spans)
     return visible("".join(f"⟦{piece}⟧" if inside else piece for piece, (inside,) in pieces))
-
-
-def split_scored(text: str, spans: Sequence[FoundSpan]) -> list[tuple[str, float | None]]:
-    """`split_at_spans` for one task's spans, each piece with its span's score or `None`."""
-    scores = {offset: span.score for span in spans for offset in range(span.start, span.end)}
-    pieces, start = [], 0
-    for piece, _ in split_at_spans(text, (Span(span.start, span.end) for span in spans)):
-        inside = (scores[each] for each in range(start, start + len(piece)) if each in scores)
-        pieces.append((piece, max(inside, default=None)))
-        start += len(piece)
-    return pieces

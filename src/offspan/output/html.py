@@ -5,6 +5,7 @@ import hashlib
 from functools import cache
 
 import jinja2
+from markupsafe import Markup
 
 from offspan.output.highlights import visible
 
@@ -21,7 +22,7 @@ def script_hash(name: str) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("offspan.output"),
         autoescape=True,
         finalize=_displayable,
@@ -30,8 +31,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
 
 
 def _displayable(value: object) -> str:
     """Runs on every value in a template: autoescape lets controls and bidi overrides through."""
+    if isinstance(value, Markup):  # `tojson` has spelt them out already.
+        return value
     return visible(str(value), keep="\r\n\t")

@@ -1,31 +1,20 @@
-"""Results as one self-contained page for a moderator: worst first, with filters."""
+"""Results as one self-contained page, on which a moderator confirms and corrects them."""
 
+import hashlib
 import heapq
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import json
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TextIO
 
-from offspan.output.highlights import split_scored
 from offspan.output.html import script_hash, template
+from offspan.output.review_cards import card_of, marked_runs
 from offspan.schema import Outcome, Result, Task
 
 MAX_COMMENTS = 20_000
 _MAX_ERRORS = 100
-_SHADES = 3
-
-
-@dataclass(frozen=True)
-class _Answer:
-    """A task's label, and the comment in pieces, each with its span's score and shade."""
-
-    number: int
-    task: str
-    label: str
-    abuse: float
-    flagged: bool
-    pieces: Sequence[tuple[str, float | None, int]]
+_SCRIPTS = ("review_decisions.js", "review_cards.js", "review_page.js")
 
 
 def write_review_page(
@@ -34,11 +23,13 @@ def write_review_page(
     tasks: Sequence[Task],
     title: str,
     method: str | None = None,
+    keep_order: bool = False,
 ) -> None:
-    """Write the page. Of more than `MAX_COMMENTS` it shows the worst, and says so.
+    """Write the page. It holds at most `MAX_COMMENTS`, and says so if there are more.
 
     Args:
         method: The name of the method that gave the spans, if there are any.
+        keep_order: Show the comments in the order given, and not the worst first.
     """
     errors: list[str] = []
     counts: Counter[str] = Counter()
@@ -52,27 +43,35 @@ def write_review_page(
             elif len(errors) < _MAX_ERRORS:
                 errors.append(str(row.error))
 
-    worst = heapq.nlargest(MAX_COMMENTS, results(), key=lambda result: _severity(result, tasks))
-    highest: dict[str, float] = {}
-    for span in (span for result in worst for span in result.spans or ()):
-        highest[span.task] = max(span.score, highest.get(span.task, 0))
+    if keep_order:
+        shown = list(islice(rest := results(), MAX_COMMENTS))
+        deque(rest, maxlen=0)  # The others are still counted.
+    else:
+        shown = heapq.nlargest(MAX_COMMENTS, results(), key=lambda r: _severity(r, tasks))
     notes = [
         f"{counts['read']:,} comments, of which the model flags {counts['flagged']:,}. "
         "It makes mistakes, so read each comment whole."
     ]
     if method:
         notes.append(_meaning_of_marks(method))
-    if len(worst) < counts["read"]:
-        notes.append(f"This page holds the worst {len(worst):,}. CSV output has every row.")
+    if len(shown) < counts["read"]:
+        which = "first" if keep_order else "worst"
+        notes.append(f"This page holds the {which} {len(shown):,}. CSV output has every row.")
+    cards = [card_of(result, tasks) for result in shown]
+    questions = [{"name": t.name, "labels": t.labels, "clean": t.clean} for t in tasks]
+    # A browser keeps the decisions under this name, by each comment's place and each word's.
+    content = json.dumps([questions, [card["pieces"] for card in cards]])
+    name = hashlib.sha256(content.encode()).hexdigest()[:16]
     page = template("review.html.jinja").generate(
         title=title,
         notes=notes,
         tasks=tasks,
-        cards=((result, _answers(result, tasks, highest)) for result in worst),
-        any_spans=bool(highest),
+        data={"name": name, "tasks": questions, "comments": cards},
+        any_spans=any(result.spans for result in shown),
+        marked_runs=marked_runs,
         errors=errors,
         failed=counts["failed"],
-        script_hash=script_hash("review.js"),
+        scripts={script: script_hash(script) for script in _SCRIPTS},
     )
     stream.writelines(page)
 
@@ -93,23 +92,3 @@ def _meaning_of_marks(method: str) -> str:
 def _severity(result: Result, tasks: Sequence[Task]) -> tuple[bool, float]:
     scored = ((t.flags(result.labels[t.name]), result.abuse(t)) for t in tasks if t.clean)
     return max(scored, default=(False, 0.0))
-
-
-def _answers(result: Result, tasks: Sequence[Task], highest: Mapping[str, float]) -> list[_Answer]:
-    answers = []
-    for number, task in enumerate(tasks):
-        spans = [span for span in result.spans or () if span.task == task.name]
-        pieces = [
-            (piece, score, _shade(score or 0, highest[task.name]))
-            for piece, score in (split_scored(result.text, spans) if spans else ())
-        ]
-        label = result.labels[task.name]
-        answers.append(
-            _Answer(number, task.name, label, result.abuse(task), task.flags(label), pieces)
-        )
-    return answers
-
-
-def _shade(score: float, highest: float) -> int:
-    """From 1 to `_SHADES`. Explainers differ in scale, so the page's highest score sets it."""
-    return max(1, math.ceil(_SHADES * (score / highest))) if highest > 0 else 1
