@@ -9,6 +9,7 @@ from functools import partial
 from offspan.cli.predicting import load_model, prediction_parser, result_writer, rows_of, running
 from offspan.errors import warn
 from offspan.review.labelling import label_rows
+from offspan.review.shading import with_word_scores
 
 _SLOW_METHODS = ("ig", "lime", "occlusion")
 _SECONDS_BEFORE_ADVICE = 20
@@ -34,7 +35,9 @@ def main(arguments: list[str]) -> None:
     with running(options, writer) as on_progress:
         if options.method is None and method in _SLOW_METHODS:
             on_progress = _naming_a_faster_method(on_progress, method)
-        label_rows(rows, explain, model.tasks, writer, method, on_progress)
+        is_page = writer.chosen_format == "html"
+        predict = with_word_scores(model, explain, options.all) if is_page else explain
+        label_rows(rows, predict, model.tasks, writer, method, on_progress)
 
 
 def _naming_a_faster_method(
