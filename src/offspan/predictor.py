@@ -296,7 +296,7 @@ def load(
             f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
         )
         model = Predictor(classifier, methods, threshold, precision, steering)
-        model.folder = path
+        model.folder = path.resolve()
     model.steering = model.steering.with_terms(model.tasks, always_flag, never_flag)
     return model
 

@@ -154,8 +154,12 @@ def _add_model_options(group: argparse._ArgumentGroup) -> None:
     add_opening_options(group)
 
 
-def add_opening_options(group: argparse._ArgumentGroup) -> None:
-    """Add the flags that a model with outside parts, or someone else's classifier, may need."""
+def add_opening_options(group: argparse._ArgumentGroup, clean: str = "clean_labels") -> None:
+    """Add the flags that a model with outside parts, or someone else's classifier, may need.
+
+    Args:
+        clean: The flag for the classifier's clean labels, where a file's have the usual one.
+    """
     group.add_argument(
         "--allow",
         action="append",
@@ -164,8 +168,8 @@ def add_opening_options(group: argparse._ArgumentGroup) -> None:
         help="let the model import its own parts from here; may be repeated",
     )
     group.add_argument(
-        "--clean_labels",
-        "--clean-labels",
+        f"--{clean}",
+        f"--{clean.replace('_', '-')}",
         metavar="'[ok, spam]'",
         help="which labels of a Hugging Face classifier are clean",
     )

@@ -44,6 +44,12 @@ class Listed:
             shown[row], folded[row] = blanked[row], read
         return cls(texts, shown, folded, matches)
 
+    def rules(self, row: int, task: Task) -> bool:
+        """Whether the model has no say, since a term flags the text or all of it is hidden."""
+        if not (task.clean and row in self.matches):
+            return False
+        return task.name in self.matches[row].flagged or self._is_emptied(row)
+
     def probabilities(self, found: dict[str, Floats], tasks: Sequence[Task]) -> dict[str, Floats]:
         """The model's probabilities for the shown texts, changed in place where a list rules."""
         for row in self.matches:
@@ -92,10 +98,10 @@ class Listed:
         return (finished(row, r) if row in self.matches else r for row, r in enumerate(found))
 
     def _ruling(self, row: int, task: Task, probabilities: Sequence[float]) -> str | None:
-        """The label that is certain: that of a flagged text, or of one that is all hidden."""
-        flagged = task.name in self.matches[row].flagged
-        if not (flagged or (task.clean and self._is_emptied(row))):
+        """The label that a list makes certain. The model chooses among several that would fit."""
+        if not self.rules(row, task):
             return None
+        flagged = task.name in self.matches[row].flagged
         by_label = dict(zip(task.labels, probabilities, strict=True))
         return max((x for x in task.labels if task.flags(x) == flagged), key=by_label.__getitem__)
 

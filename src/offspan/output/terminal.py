@@ -1,6 +1,6 @@
 """Scores and highlighted comments for a person to read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import cycle
 from typing import Any, TextIO
@@ -45,7 +45,7 @@ def print_scores(
     console, is_wide = _LiteralConsole(), len(columns) > 4
     if is_wide and not console.is_terminal:
         console.width = WIDTH_OF_A_PIPE
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = _plain_table()
     table.add_column(overflow="fold")
     for system in columns:
         # In a terminal, the headings wrap so that the names of the rows need not.
@@ -56,6 +56,27 @@ def print_scores(
     console.print(title, style="bold")
     console.print(table)
     console.line()
+
+
+def print_table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str
+) -> None:
+    """Print figures that are strings already, and a note under them."""
+    console = _LiteralConsole()
+    if not console.is_terminal:
+        console.width = WIDTH_OF_A_PIPE
+    table = _plain_table()
+    for name in header:
+        table.add_column(name, justify="right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(title, style="bold")
+    console.print(table, note, sep="\n")
+    console.line()
+
+
+def _plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 def print_highlighted(outcomes: Iterable[Outcome], stream: TextIO) -> None:

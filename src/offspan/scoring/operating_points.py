@@ -1,5 +1,6 @@
 """What happens at a threshold: precision, recall, false alarms and the share that is flagged."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,12 +35,15 @@ class Curve:
         scores: The different scores, highest first.
         caught: How many abusive comments have each score or a higher one.
         alarms: The same for clean comments.
+        abusive: How many abusive comments there are in all. `clean` counts the others.
         base_rate: The share of abuse in the traffic, if it is not that among these comments.
     """
 
     scores: Floats
     caught: Floats
     alarms: Floats
+    abusive: int
+    clean: int
     base_rate: float | None = None
 
     @classmethod
@@ -50,16 +54,16 @@ class Curve:
             raise ValueError("A curve needs both abusive and clean comments.")
         levels, level_of = np.unique(-values, return_inverse=True)
         caught, alarms = (np.bincount(level_of, x).cumsum(dtype=float) for x in (truth, ~truth))
-        return cls(-levels, caught, alarms, base_rate)
+        return cls(-levels, caught, alarms, int(caught[-1]), int(alarms[-1]), base_rate)
 
     @property
     def recall(self) -> Floats:
         """One value for each of `scores`, as in the next two."""
-        return self.caught / float(self.caught[-1])
+        return self.caught / self.abusive
 
     @property
     def false_alarm_rate(self) -> Floats:
-        return self.alarms / float(self.alarms[-1])
+        return self.alarms / self.clean
 
     @property
     def precision(self) -> Floats:
@@ -70,9 +74,18 @@ class Curve:
 
     def at(self, threshold: float) -> OperatingPoint:
         """The figures at one threshold, with their intervals."""
-        cut = int((self.scores >= threshold).sum()) - 1
+        return self._point(threshold, int((self.scores >= threshold).sum()) - 1)
+
+    def at_cut(self, cut: int) -> OperatingPoint:
+        """The same, for a threshold that flags `scores[cut]` and no lower score."""
+        above = float(self.scores[cut])
+        below = float(self.scores[cut + 1]) if cut + 1 < len(self.scores) else 0.0
+        # Halfway, so that rounding in another batch moves no comment across.
+        return self._point(max((above + below) / 2, math.nextafter(below, 1)), cut)
+
+    def _point(self, threshold: float, cut: int) -> OperatingPoint:
         caught, alarms = (float(x[cut]) if cut >= 0 else 0.0 for x in (self.caught, self.alarms))
-        abusive, clean, flagged = float(self.caught[-1]), float(self.alarms[-1]), caught + alarms
+        abusive, clean, flagged = self.abusive, self.clean, caught + alarms
         recall, false_alarms = proportion(caught, abusive), proportion(alarms, clean)
         if self.base_rate is None:
             precision = proportion(caught, flagged) if flagged else None

@@ -1,0 +1,99 @@
+"""`offspan tune`: calibrate a model, set its thresholds for a target, and store word lists."""
+
+import argparse
+import json
+import shlex
+
+from offspan.backends.folder import check_new_folder
+from offspan.cli import table_options
+from offspan.cli.predicting import add_list_options, add_opening_options
+from offspan.errors import as_path
+from offspan.output.operating_points import print_tuning
+from offspan.output.progress import comment_progress
+from offspan.output.terminal import messages
+from offspan.predictor import load
+from offspan.review.tuning import tune
+
+
+def main(arguments: list[str]) -> None:
+    """Run the command."""
+    options = _parser().parse_intermixed_args(arguments)
+    reading, clean = table_options.reading_arguments(options), options.model_clean_labels
+    check_new_folder(options.output)
+    model = load(
+        options.model,
+        options.device,
+        allow=options.allow,
+        clean_labels=None if clean is None else table_options.names("--model_clean_labels", clean),
+        sigmoid=options.sigmoid,
+    )
+    with comment_progress() as progress:
+        tuned = tune(
+            model,
+            options.comments,
+            min_precision=options.min_precision,
+            min_recall=options.min_recall,
+            false_alarm_rate=options.false_alarm_rate,
+            base_rate=options.base_rate,
+            always_flag=options.always_flag,
+            never_flag=options.never_flag,
+            replace_lists=options.replace_lists,
+            task=options.task,
+            progress=progress,
+            **reading,
+        )
+    tuned.save(options.output)
+    console, report = messages(), tuned.report
+    for line in tuned.reading_notes:
+        console.print(line)
+    if options.json:
+        print(json.dumps(report))
+    else:
+        print_tuning(report)
+    step = shlex.join(["offspan", "explain", str(options.output), "--text", "A comment"])
+    console.print(f"{options.output} has the fingerprint {report['fingerprint']}. Next:\n  {step}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="offspan tune",
+        description="Calibrate a model's probabilities, set its thresholds for a target, and store "
+        "word lists. This saves a new model, and needs no refit.",
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model folder, or a Hugging Face classifier")
+    add(
+        "comments",
+        nargs="?",
+        metavar="LABELLED_FILE",
+        help="comments that the model has not trained on; the word lists need none",
+    )
+    add("--output", type=as_path, required=True, metavar="NEW_MODEL", help="a folder to create")
+    add("--task", action="append", help="tune only this task; may be repeated")
+    add("--json", action="store_true", help="print one JSON object, not tables")
+    group = parser.add_argument_group(
+        "thresholds", "With no target, the same comments are flagged."
+    )
+    targets = group.add_mutually_exclusive_group()
+    for place, name, meaning in (
+        (targets, "min_precision", "the least share of the flagged comments that is abusive"),
+        (targets, "min_recall", "the least share of the abuse that is flagged"),
+        (targets, "false_alarm_rate", "the highest share of the clean comments that is flagged"),
+        (group, "base_rate", "the share of abuse in your traffic; by default, that in the file"),
+    ):
+        spellings = (f"--{name}", f"--{name.replace('_', '-')}")
+        place.add_argument(*spellings, type=float, metavar="SHARE", help=meaning)
+    add_list_options(lists := parser.add_argument_group("word lists"))
+    lists.add_argument(
+        "--replace_lists",
+        "--replace-lists",
+        action="store_true",
+        help="drop the terms that MODEL has stored; by default, new ones are added to them",
+    )
+    opening = parser.add_argument_group("opening MODEL")
+    opening.add_argument("--device", help="cpu, cuda, cuda:1 or mps; by default a GPU if any")
+    add_opening_options(opening, "model_clean_labels")
+    table_options.add_label_options(
+        table_options.add_column_options(parser, "reading LABELLED_FILE")
+    )
+    return parser
