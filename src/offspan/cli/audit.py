@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from offspan.cli import table_options
+from offspan.cli.predicting import add_opening_options
 from offspan.errors import as_path
 from offspan.output.audit_page import print_checks
 from offspan.output.progress import comment_progress
@@ -17,7 +18,7 @@ _DEFAULT_PAGE = Path("audit.html")
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_intermixed_args(arguments)
     reading, clean = table_options.reading_arguments(options), options.model_clean_labels
     page = options.output or (None if options.json else _DEFAULT_PAGE)
     if page:
@@ -82,27 +83,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="the most comments to alter for each measurement (default: %(default)s)",
     )
-    add = parser.add_argument_group("opening MODEL").add_argument
-    add("--threshold", type=float, metavar="P", help="flag at this probability, for every task")
-    add("--device", help="cpu, cuda, cuda:1 or mps; by default a GPU if any")
-    add(
-        "--allow",
-        action="append",
-        default=[],
-        metavar="CLASS_OR_PACKAGE",
-        help="let a model import its own parts from here; may be repeated",
+    group = parser.add_argument_group("opening MODEL", "--device and --allow hold for both models.")
+    group.add_argument(
+        "--threshold", type=float, metavar="P", help="flag at this probability, for every task"
     )
-    add(
-        "--model_clean_labels",
-        "--model-clean-labels",
-        metavar="'[ok, spam]'",
-        help="which labels of a Hugging Face classifier are clean",
-    )
-    add(
-        "--sigmoid",
-        action="store_true",
-        help="read each output of a Hugging Face classifier as a yes-or-no task",
-    )
+    group.add_argument("--device", help="cpu, cuda, cuda:1 or mps; by default a GPU if any")
+    add_opening_options(group, "model_clean_labels")
     table_options.add_label_options(
         table_options.add_column_options(parser, "reading LABELLED_FILE")
     )

@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
-
-import jinja2
 
 from offspan.output.highlights import split_at_spans, visible
 from offspan.output.html import template
@@ -27,7 +24,7 @@ _OUTCOMES = {"pass": "Passed", "warn": "Warning", "unknown": "Unknown"}
 def audit_page(report: Mapping[str, Any]) -> str:
     """The whole page. It has no script, and its plots are inline SVG."""
     old = f", against {report['old_model']}" if report["old_model"] else ""
-    return _template().render(
+    return template("audit.html.jinja").render(
         title="May I ship this model?",
         notes=[
             f"An audit of the model {report['model']}{old}, "
@@ -50,16 +47,6 @@ def print_checks(report: Mapping[str, Any]) -> None:
             outcome, name = _OUTCOMES[check["outcome"]], _CHECKS[check["name"]]
             print(visible(f"  {outcome:8} {name}. {check['finding']}"))
     print(_verdict(report))
-
-
-@cache
-def _template() -> jinja2.Template:
-    """The other pages turn every value into plain text, but a macro's output is markup."""
-    shared = template("base.html.jinja").environment
-    environment = shared.overlay(
-        finalize=lambda x: x if hasattr(x, "__html__") else visible(str(x), keep="\r\n\t")
-    )
-    return environment.get_template("audit.html.jinja")
 
 
 def _outcomes(report: Mapping[str, Any]) -> Counter[str]:

@@ -1,34 +1,23 @@
 """The audit's page, in a real browser."""
 
-import shutil
-from pathlib import Path
-
-import pytest
-from playwright.sync_api import sync_playwright
-
 import offspan
+from tests.support.browser import chromium, needs_chromium, open_page
 from tests.support.toy import own_rows
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<img src=x onerror=alert(1)> </svg><b>"
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@needs_chromium
 def test_the_page_stands_alone_fits_a_phone_and_keeps_text_as_text(light):
     folder = light("spans_zero_shot") / "model"
     rows = [{"id": row[0], "text": row[1], "label": row[2]} for row in own_rows(100, seed=3)[1:]]
     rows.append({"id": MARKUP, "text": f"zork zork hero \u202e{MARKUP}", "label": "ok"})
     old = offspan.load(folder, threshold=1)
     found = offspan.audit(folder, rows, terms=["hero", MARKUP], against=old, sample=30)
-    found.save(path := Path("audit.html").resolve())
+    found.save("audit.html")
     task = found.report["tasks"]["offensive"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page, requests = browser.new_page(viewport={"width": 360, "height": 800}), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
-        assert requests == [path.as_uri()]
+    with chromium() as browser:
+        page = open_page(browser.new_context(viewport={"width": 360, "height": 800}), "audit.html")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.locator("img, script").count() == 0
         assert f"zork zork hero \\u202e{MARKUP}" in page.locator("p.text").all_text_contents()

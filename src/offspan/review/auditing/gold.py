@@ -1,4 +1,4 @@
-"""Reading the comments of an audit, with their labels if they have any."""
+"""Reading the comments to audit or tune on, with their labels if they have any."""
 
 import os
 from collections import Counter
@@ -38,7 +38,7 @@ def read_gold(
     source: Source, tasks: Sequence[Task], layout: Layout, rules: LabelRules, needs_labels: bool
 ) -> Gold:
     """The file's labels need not be the model's, since only clean or abusive counts."""
-    require(layout.spans is None, "An audit measures labels, not spans. Leave out --span_column.")
+    require(layout.spans is None, "This measures labels, not spans. Leave out --span_column.")
     if isinstance(source, list | tuple) and all(isinstance(each, str) for each in source):
         source = [{"text": text} for text in source]
     file = open_source(source, "comments")
@@ -51,11 +51,7 @@ def read_gold(
     else:
         comments = _comments(_rows(read_comment_table(file, layout)))
     require(bool(comments), f"{file.source} has no comments.")
-    require(
-        not needs_labels,
-        f"{file.source} has no column of labels. Add one named label. Without labels, only "
-        "--against and --terms can be measured.",
-    )
+    require(not needs_labels, f"{file.source} has no column of labels. Add one named label.")
     has_other_columns = bool(table and table.table.names[1:]) and layout.labels is None
     if has_other_columns or layout.labels or rules != LabelRules():
         warn(f"{file.source} is read without labels. Check --label_columns if it has some.")
@@ -108,7 +104,7 @@ def _labelled(table: CommentTable, tasks: Sequence[Task], rules: LabelRules) -> 
     if problem := reader.unused_rename(their_tasks):
         warn(problem)
     if lacking := [task.name for task in tasks if task.name not in abusive]:
-        warn(f"{table.source} has no labels for {listing(lacking)}, so that is not audited.")
+        warn(f"{table.source} has no labels for {listing(lacking)}, so that is left out.")
     return Gold(table.source, comments, abusive, report.lines)
 
 
