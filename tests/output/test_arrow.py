@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -82,6 +84,14 @@ def test_a_bad_row_gets_an_error_and_spares_the_others(model):
     assert found["predicted_offensive"].to_pylist() == [None, None, "OFF"]
 
 
+def test_a_row_names_the_list_that_decided_it(light):
+    Path("terms.txt").write_text("climax")
+    model = offspan.load(light("spans_supervised") / "model", always_flag="terms.txt")
+    found = model.explain_table(pa.table({"text": ["semma climax", "semma"]}))
+    assert found["predicted_offensive"].to_pylist() == ["OFF", "NOT"]
+    assert found["decided_by_offensive"].to_pylist() == ["always_flag", None]
+
+
 def test_a_column_of_only_nulls_needs_no_text_type(model):
     assert explain_table(model, pa.table({"text": [None]}))["error"].null_count == 0
 
@@ -117,5 +127,5 @@ def test_a_wrong_table_or_setting_is_refused(model, table, options, message):
 
 
 def test_only_an_arrow_schema_is_taken(model):
-    with pytest.raises(OffspanError, match="to_arrow_schema"):
+    with pytest.raises(OffspanError, match="Schema, but got a dict"):
         table_schema(model, {"text": "string"})

@@ -47,7 +47,7 @@ def table_schema(model: Model, input_schema: pa.Schema) -> pa.Schema:
     require(
         isinstance(input_schema, pa.Schema),
         f"Expected a pyarrow.Schema, but got a {_kind(input_schema)}. Pass a table's `.schema`, "
-        "or convert Spark's with pyspark.sql.pandas.types.to_arrow_schema.",
+        "or in Spark `frame.limit(0).toArrow().schema`.",
     )
     ours = [*(field for field, _ in _columns(model.tasks)), pa.field("error", pa.string())]
     taken = {field.name.casefold() for field in ours}  # Spark ignores the letter case of names.
@@ -63,8 +63,8 @@ def explain_table(
 ) -> pa.Table | pa.RecordBatch:
     """The same rows in the same kind of table, with the model's columns after the input's.
 
-    Those are `predicted_TASK` and `score_TASK` for each task, `found_spans` and `error`. Where a
-    text is null or cannot be read, `error` says why and the others are null.
+    Those are `predicted_TASK`, `score_TASK` and `decided_by_TASK` for each task, `found_spans` and
+    `error`. Where a text is null or cannot be read, `error` says why and the others are null.
 
     Args:
         text_column: A column's name, or a dotted path into a struct column.
@@ -93,6 +93,10 @@ def _columns(tasks: Sequence[Task]) -> list[_Column]:
         return [
             (pa.field(f"predicted_{task.name}", pa.string()), lambda r: r.labels[task.name]),
             (pa.field(f"score_{task.name}", pa.float64()), lambda r: r.abuse(task)),
+            (
+                pa.field(f"decided_by_{task.name}", pa.string()),
+                lambda r: (r.decided_by or {}).get(task.name),
+            ),
         ]
 
     return [
