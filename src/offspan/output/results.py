@@ -12,7 +12,7 @@ from offspan.output.files import is_terminal, replacing_text
 from offspan.output.jsonl import write_outcomes
 from offspan.schema import Offsets, Outcome, Task
 
-FORMATS = ("jsonl", "text", "csv", "tsv", "html", "semeval")
+FORMATS = ("jsonl", "text", "csv", "tsv", "html", "semeval", "label-studio")
 
 _BY_SUFFIX = {"": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".htm": "html", ".txt": "semeval"}
 _BY_SUFFIX |= {f".{name}": name for name in ("jsonl", "csv", "tsv", "html")}
@@ -29,7 +29,7 @@ class ResultWriter:
             unless another setting needs `jsonl`.
         with_spans: Whether the results have spans.
         with_words: Whether they have word scores.
-        keep_columns: Whether JSON Lines repeats the input's columns, as a table always does.
+        keep_columns: Whether JSON repeats the input's columns, as a table always does.
         title: The heading of a page.
     """
 
@@ -82,8 +82,14 @@ class ResultWriter:
         stream: TextIO,
         tasks: Sequence[Task],
         method: str | None = None,
+        keep_order: bool = False,
     ) -> None:
-        """Write each row's result or error. A page says what the marks of `method` mean."""
+        """Write each row's result or error.
+
+        Args:
+            method: A page says what the marks of this method mean.
+            keep_order: A page shows the worst comments first, unless this is set.
+        """
         # Each format is imported where it is used, so that JSON Lines starts quickly.
         match self.chosen_format:
             case "jsonl":
@@ -99,7 +105,12 @@ class ResultWriter:
             case "html":
                 from offspan.output.review import write_review_page
 
-                write_review_page(outcomes, stream, tasks, self.title, method)
+                write_review_page(outcomes, stream, tasks, self.title, method, keep_order)
+            case "label-studio":
+                from offspan.output.label_studio import save_config_beside, write_tasks
+
+                write_tasks(outcomes, stream, self.offsets, self.keep_columns)
+                save_config_beside(self.file, tasks, self.with_spans)
             case table:
                 from offspan.output.spreadsheet import write_spreadsheet
 
@@ -118,7 +129,8 @@ class ResultWriter:
         if self.with_words:
             formats["--words"] = ("jsonl",)
         if self.keep_columns:
-            formats["--keep_columns"] = ("jsonl", *_TABLES)
+            formats["--keep_columns"] = ("jsonl", "label-studio", *_TABLES)
         if self.offsets != "code-points":
-            formats["--offsets"] = ("jsonl", "semeval", *(_TABLES if self.with_spans else ()))
+            only_with_spans = ("label-studio", *_TABLES) if self.with_spans else ()
+            formats["--offsets"] = ("jsonl", "semeval", *only_with_spans)
         return formats

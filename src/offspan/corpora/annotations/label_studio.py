@@ -8,6 +8,7 @@ from offspan.corpora.annotations.answer_rows import AnswerRows
 from offspan.corpora.annotations.span_columns import UNANNOTATED
 from offspan.corpora.columns import CommentTable
 from offspan.corpora.span_cells import parse_list
+from offspan.errors import require
 from offspan.tables import Row, fold_name
 from offspan.tables.records import LABEL_PREFIX
 from offspan.tables.table import PREDICTED_PREFIX
@@ -21,6 +22,8 @@ def answer_rows(table: CommentTable, predicted: bool = False) -> AnswerRows:
     is_result = any(
         name.startswith((LABEL_PREFIX, PREDICTED_PREFIX)) for name in table.table.header
     )
+    if not (predicted and is_result):
+        _refuse_bare_predictions(table)
     if not _is_label_studio(table) or (predicted and is_result):
         return AnswerRows(table, table.ids(), range(len(table.table.rows)))
     answers: list[dict[str, str]] = []
@@ -61,6 +64,20 @@ def _is_label_studio(table: CommentTable) -> bool:
     return isinstance(first[0], dict) and "result" in first[0]
 
 
+def _refuse_bare_predictions(table: CommentTable) -> None:
+    """In tasks that are yet to be imported, the model's answers could be taken for labels."""
+
+    def has_results(name: str) -> bool:
+        cells = table.cells(table.index(name)) if table.table.has(name) else ()
+        return any(_is_finished(each) for cell in cells for each in parse_list(cell) or ())
+
+    require(
+        not has_results("predictions") or has_results(_COLUMN),
+        f"Nobody has annotated the tasks in {table.source}, and predictions are not labels. Submit "
+        "some in Label Studio, and export the project as JSON.",
+    )
+
+
 def _is_finished(annotation: Any) -> bool:
     match annotation:
         case {"result": list()}:
@@ -79,4 +96,9 @@ def _cells(results: list[Any]) -> dict[str, str]:
                 answers[LABEL_PREFIX + question] = choices
             case {"value": {"start": _, **rest}} if "choices" not in rest:
                 answers[_SPANS].append(result["value"])
+    # In offspan's own labelling config, a span's label is the name of its task's question.
+    for span in answers[_SPANS]:
+        match span:
+            case {"labels": [str(task)]} if LABEL_PREFIX + task in answers:
+                span["task"] = task
     return {name: json.dumps(answer, ensure_ascii=False) for name, answer in answers.items()}
