@@ -64,7 +64,9 @@ def scores(labelled: Sequence[Comment], splits: Splits, split: str) -> list[floa
     gold, found = _is_abusive(scored), abuse(scored)
     return [
         average_precision_score(gold, found),
-        f1_score(gold, found >= task.threshold, average="macro"),
+        f1_score(
+            gold, [task.flags(r.labels[task.name]) for r in model.label(scored)], average="macro"
+        ),
         f1_score(gold, found >= best, average="macro"),
         float(np.mean(_is_abusive(labelled))),
     ]

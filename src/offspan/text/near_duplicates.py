@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from offspan.text.fingerprints import fingerprint
 from offspan.text.folding import fold
@@ -62,7 +64,7 @@ def _bands(signature: bytes) -> Iterator[bytes]:
     return (bytes([band]) + signature[band::_BANDS] for band in range(_BANDS))
 
 
-def _mixed(numbers: np.typing.NDArray[np.uint64]) -> np.typing.NDArray[np.uint64]:
+def _mixed(numbers: NDArray[Any]) -> NDArray[Any]:
     """Scrambled, since multiplying alone would keep the pattern of neighbouring letters."""
     numbers = (numbers ^ numbers >> 31) * _MULTIPLIERS[0]
     return numbers ^ numbers >> 29
