@@ -67,4 +67,5 @@ def _bands(signature: bytes) -> Iterator[bytes]:
 def _mixed(numbers: NDArray[Any]) -> NDArray[Any]:
     """Scrambled, since multiplying alone would keep the pattern of neighbouring letters."""
     numbers = (numbers ^ numbers >> 31) * _MULTIPLIERS[0]
-    return numbers ^ numbers >> 29
+    mixed: NDArray[Any] = numbers ^ numbers >> 29
+    return mixed
