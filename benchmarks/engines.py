@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -46,18 +47,19 @@ def cost(work: Callable[[], None]) -> tuple[float, float]:
 
 
 def rates(name: str, job: Job, model: Path, source: Path, rows: int) -> list[str]:
-    """Time a job after one on a single file, in which the engine warms up."""
-    job(model, source / "0.parquet", source.with_name(f"{name}, warm-up"))
+    """Time a job after a small one, in which the engine warms up."""
+    pq.write_table(pq.read_table(source / "0.parquet")[:100], few := source.with_name("few.parquet"))
+    job(model, few, source.with_name("warm-up"))
     clock, cores = cost(partial(job, model, source, source.with_name(name)))
     return [name, f"{clock:.1f}", f"{rows / clock:,.0f}", f"{rows / cores:,.0f}"]
 
 
 def main() -> None:
-    """Run the job in one process, and then on an engine."""
+    """Run the job on one engine."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=ENGINES)
+    parser.add_argument("engine", choices=[*ENGINES, "none"], help="none is one process")
     parser.add_argument("model", type=Path)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=400_000)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     texts, each = cycle(c.text for c in read_labelled("train")), options.rows // _FILES
@@ -66,12 +68,11 @@ def main() -> None:
         for file in range(_FILES):
             columns = {"id": range(file * each, (file + 1) * each), "text": [*islice(texts, each)]}
             pq.write_table(pa.table(columns), source / f"{file}.parquet")
-        measure = partial(rates, model=options.model.resolve(), source=source, rows=each * _FILES)
-        rows = [measure("one process", in_one_process)]
-        with ENGINES[options.engine](options.workers) as job:
-            rows.append(measure(options.engine, job))
+        start = ENGINES.get(options.engine, lambda _: nullcontext(in_one_process))
+        with start(options.workers) as job:
+            row = rates(options.engine, job, options.model.resolve(), source, each * _FILES)
     header = ["", "Seconds", "Rows/s", "Rows per CPU second"]
-    print_table(f"{each * _FILES:,} comments, {options.workers} workers", header, rows)
+    print_table(f"{each * _FILES:,} comments", header, [row])
 
 
 if __name__ == "__main__":
