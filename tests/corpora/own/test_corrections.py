@@ -126,6 +126,9 @@ def test_spans_are_learnt_where_a_row_has_them():
     data = own(corrections=fixed, train_on_spans=True)
     assert [c.spans for c in data.corrected_comments()] == [{"label": (Span(6, 10),)}, {}]
     assert data.span_tasks() == ("label",)
+    alone = lines({"text": marked["text"], "spans": marked["spans"]}, name="alone.jsonl")
+    (found,) = own(corrections=alone, train_on_spans=True).corrected_comments()
+    assert found == data.corrected_comments()[0]
     for setting, warning in [("auto", "are not learnt"), (False, "teach only their labels")]:
         data = own(corrections=fixed, train_on_spans=setting)
         assert not any(comment.spans for comment in data.training_rows())
@@ -163,7 +166,7 @@ def test_one_task_of_a_corpus_is_corrected_and_its_submission_stays_whole():
     data = CommaDataModule(corrections=lines(decision(comment.text, gender="GEN", colour="red")))
     assert places(data, comment.text) == [("train", {**comment.labels, "gender": "GEN"})]
     assert data.comments("predict") == before.comments("predict")
-    assert "labels for colour, which is not a task" in " ".join(data.report())
+    assert "answers for colour, which is not a task" in " ".join(data.report())
 
 
 def test_a_resume_notices_a_correction_that_only_confirms_a_label():

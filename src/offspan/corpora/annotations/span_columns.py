@@ -53,9 +53,13 @@ def find_spans(table: CommentTable, task: str) -> tuple[CommentTable, int]:
 
 def span_columns_by_task(table: CommentTable) -> dict[str, int]:
     """The columns of `{"labels": {TASK: ...}, "spans": {TASK: ...}}`, as the review page saves."""
-    tasks = table.labelled_tasks() if table.layout.spans is None else ()
-    names = {task: _SPAN_PREFIX + task for task in tasks}
-    return {task: table.index(name) for task, name in names.items() if table.table.has(name)}
+    names = enumerate(table.table.header if table.layout.spans is None else ())
+    found = {
+        name.removeprefix(_SPAN_PREFIX): i for i, name in names if name.startswith(_SPAN_PREFIX)
+    }
+    # In a user's own JSON, a key under `spans` that has no label need not be a task.
+    labelled = table.labelled_tasks()
+    return {task: i for task, i in found.items() if task in labelled or table.holds_corrections}
 
 
 def span_columns(table: CommentTable) -> list[int]:

@@ -39,11 +39,10 @@ def read_corrections(
         if _is_empty(path):  # A service's feedback file is, until the first decision.
             report.add(f"warning: {path} has no corrections yet.")
             continue
-        table = read_comment_table(open_table_file(path), files.layout, strict=False)
-        file = _read(_as_corrections(table), tasks, files, reader)
-        yield from report.usable(file, "corrections")
+        table = _as_corrections(read_comment_table(open_table_file(path), files.layout, False))
+        yield from report.usable(_read(table, tasks, files, reader), "corrections")
         if unknown := _unknown_tasks(table, tasks):
-            report.add(f"warning: {path} has labels for {listing(unknown)}, which is not a task.")
+            report.add(f"warning: {path} has answers for {listing(unknown)}, which is not a task.")
 
 
 def _read(
@@ -56,7 +55,7 @@ def _read(
         marked = [span_task(tasks, files.span_task)]
     parts = []
     others = {*range(len(answers.table.names))} - {answers.text_column(), answers.id_column()}
-    if not shared or others - {*shared}:
+    if not marked or others - {*shared, *by_task.values()}:
         parts += reader.labels([table])
         for task in tasks:
             check_labels(parts[0], task)
@@ -90,7 +89,8 @@ def _named_span_columns(table: CommentTable) -> list[int]:
 
 
 def _unknown_tasks(table: CommentTable, tasks: Sequence[Task]) -> list[str]:
-    given, known = table.labelled_tasks(), {fold_name(task.name) for task in tasks}
+    given = dict.fromkeys([*table.labelled_tasks(), *span_columns_by_task(table)])
+    known = {fold_name(task.name) for task in tasks}
     # The only label of a file is taken for the only task, whatever its name.
     return [] if len(given) == len(tasks) == 1 else [name for name in given if name not in known]
 
