@@ -139,6 +139,12 @@ def test_the_key_word_stands_out_and_tasks_differ_without_colour(show):
     assert styles == ["solid 1px 400", "solid 2px 400", "solid 3px 800", "wavy 3px 800"]
 
 
+def test_a_label_that_a_word_list_decided_says_so(show):
+    row, result = FEW[1]
+    page = show([(row, replace(result, decided_by={"insult": "always_flag"}))])
+    assert page.locator(".model .list").all_text_contents() == ["by the always_flag list", ""]
+
+
 def test_a_mouse_changes_labels_and_marks_and_undoes(show):
     page = show(FEW)
     choose(page, 2, "threat", "no")

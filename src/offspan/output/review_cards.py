@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, pairwise
 from operator import attrgetter
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from offspan.output.highlights import split_at_spans
 from offspan.schema import FoundSpan, Result, Span, Task
@@ -23,12 +23,14 @@ class Answer(TypedDict):
         label: Its label's place among the task's.
         abusive: The place of the likeliest label that is not clean, which marking a word implies.
         shades: A digit for each word: 0 outside the spans, and else from 1 to 3.
+        list: The word list that decided the label, if one did.
     """
 
     label: int
     abusive: int
     score: float
     shades: str
+    list: NotRequired[str]
 
 
 class Card(TypedDict):
@@ -84,12 +86,15 @@ def _answer(result: Result, task: Task, words: Sequence[Span]) -> Answer:
     for span in (span for span in result.spans or () if span.task == task.name):
         scores.update(_word_scores(result, span, words))
     shades = _shades(scores)
-    return {
+    answer: Answer = {
         "label": task.labels.index(result.labels[task.name]),
         "abusive": task.labels.index(abusive),
         "score": round(result.abuse(task), 4),
         "shades": "".join(shades.get(place, _UNMARKED) for place in range(len(words))),
     }
+    if name := (result.decided_by or {}).get(task.name):
+        answer["list"] = name
+    return answer
 
 
 def _word_scores(result: Result, span: FoundSpan, words: Sequence[Span]) -> dict[int, float]:

@@ -42,13 +42,14 @@ class Card {
 
   makeRow(task) {
     const row = copyOf("task");
-    const { label, score } = comments[this.comment].answers[task];
+    const { label, score, list } = comments[this.comment].answers[task];
     const [name, labels] = [visible(tasks[task].name), tasks[task].labels.map(visible)];
     row.dataset.task = task;
     row.setAttribute("aria-label", name);
     row.querySelector(".name").textContent = name;
     row.querySelector(".model bdi").textContent = labels[label];
     row.querySelector(".model .score").textContent = score.toFixed(2);
+    row.querySelector(".model .list").textContent = list ? `by the ${list} list` : "";
     row.querySelector(".model [role=img]").hidden = !flags(task, label);
     row.querySelector("[data-action=mark]").hidden = !tasks[task].clean.length;
     labels.forEach((text, place) => {
