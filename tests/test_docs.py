@@ -11,13 +11,15 @@ import pytest
 
 from offspan import OffspanError, load
 from offspan.training import api
+from tests.support.browser import chromium, download, needs_chromium, open_page
 from tests.support.commands import ROOT, flags, metrics, offspan, refusal
 from tests.support.tables import read_csv, write_table
 from tests.support.toy import own_rows
 
 
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def blocks(page, language, part=slice(None)):
+    """The examples of a page, or of some of its `##` sections."""
+    text = "\n".join((ROOT / "docs" / page).read_text(encoding="utf-8").split("\n## ")[part])
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
@@ -35,11 +37,12 @@ def run_commands(encoder):
         "wandb.mode": "disabled",
     }
 
-    def run(page):
-        for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+    def run(page, part=slice(None)):
+        for line in "".join(blocks(page, "sh", part)).replace("\\\n", "").splitlines():
             program, *arguments = shlex.split(line)
             if program == "offspan":
-                offspan(*arguments, *(flags(quickly) if arguments[0] == "fit" else ()))
+                settings = {"wandb.mode": "disabled"} if "overlays/light" in line else quickly
+                offspan(*arguments, *(flags(settings) if arguments[0] == "fit" else ()))
             else:
                 piped = line.replace("offspan", shlex.join([sys.executable, f"{ROOT}/train.py"]))
                 assert subprocess.check_output(piped, shell=True)
@@ -52,7 +55,6 @@ def _files_of_the_guide(_own_folder):
     rows = own_rows(200)
     write_table("comments.xlsx", rows)
     write_table("held_out.csv", own_rows(20, seed=1))
-    write_table("corrections.csv", [("text", "label"), (rows[1][1], "insult")])
     fine = ["ok", "spam", "insult", "threat", "unsure"]
     write_table("export.tsv", [(row[1], fine[n % 5]) for n, row in enumerate(rows[1:])])
     spans = [(row[1], [[0, 3]] if row[2] == "insult" else []) for row in rows[1:]]
@@ -67,10 +69,43 @@ def _model_of_the_guide(trained):
     Path("runs/mine").symlink_to(trained("xlmr_baseline"))
 
 
-def test_the_guide(run_commands, capsys):
-    run_commands("own-data.md")
+@needs_chromium
+def test_the_guide_ends_with_a_model_that_has_changed_its_mind(run_commands, capsys):
+    # Training has seen the name `quux` only in insults, and the insult `grr` never.
+    named = [("", f"{row[1]} quux", "insult", "a") for row in own_rows(12, 0, seed=3)[1:]]
+    write_table("comments.xlsx", [*own_rows(1000), *named])
+    write_table("tuning.csv", own_rows(300, seed=2))
+    write_table("held_out.csv", own_rows(100, seed=1))
+    abusive, clean = ([row[1] for row in own_rows(20, share, seed=4)[1:]] for share in (1, 0))
+    wrong = ["quux hero padam 👍", "😡 indha grr padam"]
+    Path("new_comments.txt").write_text("\n".join([*wrong, *abusive, *clean]), encoding="utf-8")
+
+    run_commands("own-data.md", slice(1, 5))
+    with chromium() as browser:
+        page = open_page(browser.new_context(), "review.html")
+        page.locator("article", has_text="quux").get_by_role("button", name="ok").click()
+        page.get_by_text("grr", exact=True).click()
+        page.locator("article").first.focus()
+        for _ in range(42):
+            page.keyboard.press("m")
+            page.keyboard.press("Enter")
+        page.reload()
+        assert len(download(page)) == 42
+    run_commands("own-data.md", slice(5, 7))
+
+    for model, expected in [("first", "insult ok ok"), ("second", "ok insult insult")]:
+        results = load(f"models/{model}").label([*wrong, "grr in a new comment"])
+        assert [result.labels["label"] for result in results] == expected.split()
     assert "By language" in capsys.readouterr().out
-    assert "bro zork" in re.sub("<.*?>", "", Path("review.html").read_text())
+    assert load("models/first").fingerprint in Path("audit.html").read_text(encoding="utf-8")
+    offspan("tune", "models/first", "corrections.jsonl", "--output=tuned", "--json")
+    assert list(json.loads(capsys.readouterr().out)["tasks"]) == ["label"]
+    offspan("calibrate", "models/first", "corrections.jsonl", "--output=calibrated", "--json")
+    assert json.loads(capsys.readouterr().out)["comments"] == 42
+
+
+def test_the_other_models_and_files_of_the_guide(run_commands):
+    run_commands("own-data.md", slice(7, None))
     labels = {tuple(task.labels for task in load(m).tasks) for m in Path("runs").glob("*/model")}
     assert {(("ok", "spam", "abuse"),), (("ok", "insult"), ("a", "b")), (("NOT", "OFF"),)} < labels
 
