@@ -48,7 +48,8 @@ def cost(work: Callable[[], None]) -> tuple[float, float]:
 
 def rates(name: str, job: Job, model: Path, source: Path, rows: int) -> list[str]:
     """Time a job after a small one, in which the engine warms up."""
-    pq.write_table(pq.read_table(source / "0.parquet")[:100], few := source.with_name("few.parquet"))
+    few = source.with_name("few.parquet")
+    pq.write_table(pq.read_table(source / "0.parquet")[:100], few)
     job(model, few, source.with_name("warm-up"))
     clock, cores = cost(partial(job, model, source, source.with_name(name)))
     return [name, f"{clock:.1f}", f"{rows / clock:,.0f}", f"{rows / cores:,.0f}"]
