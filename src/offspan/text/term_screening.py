@@ -1,76 +1,108 @@
-"""Finding the few texts that may hold a listed term, at a cost that no list's length changes.
+"""Finding the few texts that may hold a listed term, with no Python loop over words.
 
-Terms and texts are compared by their outlines, which keep only what every spelling of a word has
-in common. So a text that is passed over holds no term.
+Terms and texts are compared by hashes of their words, without case and punctuation, and a phrase
+only by its first two. So a text that is passed over holds no term.
 """
 
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from zlib import crc32
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
-_UNSEEN, _DROPPED, _SPACE, _END_OF_TEXT = 0, 1, ord(" "), ord("\n")
-_INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}\u0300-\u036f]")
+from offspan.text.terms import IGNORED, has_varied_words
+
+Hashes = NDArray[np.uint32]
+
+_UNSEEN, _SPACE, _END_OF_TEXT, _DROPPED, _LEAST_LETTER = range(5)
 _IN_A_WORD = regex.compile(r"[\p{Alphabetic}\p{N}\p{M}]")
-# Filling this for all code points at once would take longer than starting Python.
-_outline_codes = np.zeros(sys.maxunicode + 1, np.uint32)
+_MULTIPLIER = np.uint32(0x9E3779B1)
+# Each code point's hash, and that without its accent. Filling them all at once would take too long.
+_character_hashes = np.zeros((2, sys.maxunicode + 1), np.uint32)
 
 
 class TermScreen:
     """Knows each term by its only word, its first two words, or its first symbol.
 
     Args:
-        terms: Folded, as the texts must be.
+        keys: The terms, folded as the texts are.
     """
 
-    def __init__(self, terms: Sequence[str]) -> None:
-        self._words: set[str] = set()
-        self._pairs: set[tuple[str, str]] = set()
-        symbols: set[str] = set()
-        for term, words in zip(terms, _outlines(terms), strict=True):
-            # Folding repeats a word that has accents, so a repeat may be no second word.
-            if words[1:] and words[0] not in words[1:]:
-                self._pairs.add((words[0], words[1]))
-            elif words:
-                self._words.add(words[0])
-            else:
-                symbols.update(term.strip()[:1])
-        self._symbols = re.compile(f"[{re.escape(''.join(symbols))}]") if symbols else None
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._starts = {}
+        for loosely in (False, True):
+            words, pairs, rows = _hashed(keys, loosely)
+            counts = np.bincount(rows, minlength=len(keys))
+            firsts = counts.cumsum() - counts
+            starts = [words[firsts[counts == 1]], pairs[firsts[counts > 1]]]
+            # The highest possible hash ends the table, so that every search lands inside it.
+            self._starts[loosely] = np.sort(np.concatenate([*starts, ~np.zeros(1, np.uint32)]))
+        symbols = "".join({keys[row][0] for row in np.flatnonzero(counts == 0).tolist()})
+        self._symbols = re.compile(f"[{re.escape(symbols)}]") if symbols else None
 
-    def rows(self, texts: Sequence[str]) -> list[int]:
-        """The places of the texts that may hold a term."""
-        lacks_word, lacks_pair = self._words.isdisjoint, self._pairs.isdisjoint
-        return [
-            row
-            for row, words in enumerate(_outlines(texts))
-            if not lacks_word(words)
-            or (self._pairs and not lacks_pair(pairwise(words)))
-            or (self._symbols and self._symbols.search(texts[row]))
-        ]
+    def rows(self, texts: Sequence[str], folded: Sequence[str]) -> list[int]:
+        """The places of the texts that may hold a term, in order."""
+        found = self._rows(folded, loosely=False)
+        varied = [i for i, text in enumerate(texts) if text != folded[i] and has_varied_words(text)]
+        if varied:
+            found.update(varied[i] for i in self._rows([folded[i] for i in varied], loosely=True))
+        if self._symbols:
+            found.update(row for row, text in enumerate(folded) if self._symbols.search(text))
+        return sorted(found)
 
-
-def _outlines(texts: Sequence[str]) -> Iterator[list[str]]:
-    """Each text's words, without case, accents and repeated letters."""
-    joined = "".join([f"{text.replace(chr(_END_OF_TEXT), ' ')}\n" for text in texts]).casefold()
-    given = np.frombuffer(joined.encode("utf-32-le"), "<u4")
-    codes = _outline_codes.take(given)
-    if not codes.all():
-        for code in np.unique(given[codes == _UNSEEN]).tolist():
-            _outline_codes[code] = _outline_code(chr(code))
-        codes = _outline_codes.take(given)
-    codes = codes[codes != _DROPPED]
-    is_new = (np.diff(codes, prepend=np.uint32(0)) != 0) | (codes == _END_OF_TEXT)
-    outlines = codes[is_new].astype("<u4", copy=False).tobytes().decode("utf-32-le")
-    return map(str.split, outlines.split("\n")[:-1])
+    def _rows(self, texts: Sequence[str], loosely: bool) -> set[int]:
+        words, pairs, rows = _hashed(texts, loosely)
+        starts, hashes = self._starts[loosely], np.concatenate([words, pairs])
+        order = hashes.argsort()  # Searching in order is several times faster.
+        is_known = starts.take(starts.searchsorted(hashes := hashes.take(order))) == hashes
+        return set(rows.take(order[is_known], mode="wrap").tolist())
 
 
-def _outline_code(character: str) -> int:
-    if _INVISIBLE.match(character):
+def _hashed(texts: Sequence[str], loosely: bool) -> tuple[Hashes, Hashes, NDArray[np.intp]]:
+    """The hash of each word, that of it and the next, and the text that each word is in.
+
+    Args:
+        loosely: Leave out accents and repeated letters too.
+    """
+    lines = "\n".join([text.replace("\n", " ") for text in texts]).casefold()
+    codes = _hash_characters(f" {lines}\n", loosely)
+    if (codes == _DROPPED).any():
+        codes = codes[codes != _DROPPED]
+    if loosely:
+        codes = codes[np.append(True, codes[1:] != codes[:-1]) | (codes == _END_OF_TEXT)]
+    in_word = codes >= _LEAST_LETTER
+    letters, starts = codes * in_word, np.flatnonzero(in_word[1:] > in_word[:-1])
+    bigrams = _mixed(letters[:-1], letters[1:])
+    words = np.add.reduceat(bigrams, starts, dtype=np.uint32)
+    rows = np.flatnonzero(codes == _END_OF_TEXT).searchsorted(starts, side="right")
+    return words, _mixed(words[:-1], words[1:]), rows
+
+
+def _mixed(first: Hashes, second: Hashes) -> Hashes:
+    """A hash of each pair, which depends on its order, and is 0 for two zeros."""
+    mixed: Hashes = first * _MULTIPLIER + second
+    mixed *= mixed >> 15 | 1
+    return mixed
+
+
+def _hash_characters(text: str, loosely: bool) -> Hashes:
+    codes, table = np.frombuffer(text.encode("utf-32-le"), "<u4"), _character_hashes[int(loosely)]
+    hashes: Hashes = table.take(codes)
+    if hashes.min() == _UNSEEN:
+        for code in set(codes[hashes == _UNSEEN].tolist()):
+            table[code] = _hash_character(chr(code), loosely)
+        hashes = table.take(codes)
+    return hashes
+
+
+def _hash_character(character: str, loosely: bool) -> int:
+    if IGNORED.match(character):
         return _DROPPED
-    if _IN_A_WORD.match(character):
-        return ord(unicodedata.normalize("NFD", character)[0])
-    return _END_OF_TEXT if character == "\n" else _SPACE
+    if not _IN_A_WORD.match(character):
+        return _END_OF_TEXT if character == "\n" else _SPACE
+    letter = unicodedata.normalize("NFD", character)[0] if loosely else character
+    return max(crc32(letter.encode()), _LEAST_LETTER)

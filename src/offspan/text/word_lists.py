@@ -51,12 +51,12 @@ class WordLists:
     """
 
     def __init__(self, terms: Mapping[str, Tasks]) -> None:
-        folded = _folded(terms)
-        by_key = dict(zip(_keys(terms, folded), terms, strict=True))
+        by_key = dict(zip(term_keys(terms), terms, strict=True))
         self.terms = {term: terms[term] for term in by_key.values()}
         self._tasks = {key: terms[term] for key, term in by_key.items()}
         self._beginnings = {part for key in by_key if " " in key for part in _beginnings(key)}
-        self._screen = TermScreen(folded)
+        self._first_words = {key.partition(" ")[0] for key in by_key}
+        self._screen = TermScreen(list(by_key))
 
     def find(self, texts: Sequence[str], folded: Sequence[str]) -> dict[int, Matches]:
         """The matches of the texts that have any, under their places.
@@ -66,17 +66,19 @@ class WordLists:
         """
         return {
             row: _resolved(texts[row], found)
-            for row in self._screen.rows(folded)
+            for row in self._screen.rows(texts, folded)
             if (found := self._matches(units(texts[row], folded[row])))
         }
 
     def _matches(self, text: Sequence[Unit]) -> list[_Match]:
         found: list[_Match] = []
         begun: list[tuple[int, str]] = []  # The start and the key so far of each unfinished phrase.
-        for start, end, spellings in text:
+        for start, end, own in text:
+            if not begun and self._first_words.isdisjoint(own):
+                continue
             earlier, begun = [*begun, (start, "")], []
             for first, beginning in earlier:
-                for spelling in spellings:
+                for spelling in own:
                     if (tasks := self._tasks.get(key := beginning + spelling)) is not None:
                         found.append(_Match(first, end, tasks))
                     if key in self._beginnings:
@@ -106,7 +108,7 @@ def _keys(terms: Iterable[str], folded: Sequence[str]) -> Iterator[str]:
     for term, read in zip(terms, folded, strict=True):
         if read == term and _PLAIN.fullmatch(term):
             yield term.casefold()
-        elif key := " ".join(unit.spellings[0] for unit in units(term, read)):
+        elif key := " ".join(own[0] for _, _, own in units(term, read)):
             yield key
         else:
             raise OffspanError(f"The term {excerpt(term)} has no word or symbol. Remove it.")
