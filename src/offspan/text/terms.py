@@ -21,7 +21,8 @@ Unit = tuple[int, int, tuple[str, ...]]
 
 _FIRST, _LATER = r"[\p{Alphabetic}\p{N}]", r"[\p{Alphabetic}\p{N}\p{M}\p{Cf}]"
 # `$`, `@` and `!` may stand for letters. `don't` is one word, but `Ravi's` holds the word `Ravi`.
-_INNER = rf"(?:[@$!]{{1,3}}|['’](?![sS](?!{_FIRST})))"
+_BETWEEN_WORDS = r"(?<=\p{Alphabetic}{3})!\p{Alphabetic}{3}"  # as `fine_words` has it
+_INNER = rf"(?:(?!{_BETWEEN_WORDS})[@$!]{{1,3}}|['’](?![sS](?!{_FIRST})))"
 _WORD = rf"\$?{_FIRST}{_LATER}*+(?:{_INNER}{_FIRST}{_LATER}*+)*+[@$]{{0,2}}"
 # Hyphens and underscores part words as spaces do.
 _UNIT = regex.compile(rf"{_WORD}|(?![\s\p{{Cc}}\p{{Cf}}\p{{Pd}}\p{{Pc}}])\X")

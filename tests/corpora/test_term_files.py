@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+from offspan.corpora.comma import TASKS
+from offspan.corpora.term_files import read_terms
+from offspan.errors import OffspanError
+from tests.support.tables import write_table
+
+ALL = tuple(task.name for task in TASKS)
+TERMS = {"zork": ALL, "go home": ALL, "மொக்கை": ALL}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "zork\ngo home\nமொக்கை".encode()),
+        ("a.txt", "# Slurs\r\n\r\n zork,\r\ngo  home\r\nமொக்கை\r\n".encode("utf-8-sig")),
+        ("a.txt", "zork\ngo home\nமொக்கை\n".encode("utf-16")),
+        ("a.csv", 'Term\n"zork"\ngo home\nமொக்கை\n'.encode()),
+        ("a.csv", "Our list\nnote;Word\nnew;zork\n;go home\n;\n;மொக்கை\n".encode()),
+        ("a.json", '["zork", "go home", "மொக்கை"]'.encode()),
+    ],
+)
+def test_a_list_reads_the_same_however_it_is_saved(name, content):
+    Path(name).write_bytes(content)
+    assert read_terms(TASKS, name, None) == TERMS
+
+
+@pytest.mark.parametrize("header", [[], [("term",)]])
+def test_a_workbook_needs_no_header(header):
+    write_table("a.xlsx", [*header, *((term,) for term in TERMS)])
+    assert read_terms(TASKS, "a.xlsx", None) == TERMS
+
+
+def test_a_term_may_name_its_tasks():
+    rows = [("term", "task"), ("zork", "Gender"), ("Z0rk", "communal"), ("yuck", "")]
+    write_table("a.csv", rows)
+    assert read_terms(TASKS, "a.csv", ["hero"]) == {"Z0rk": ALL[1:], "yuck": ALL, "hero": ()}
+    assert read_terms(TASKS, {"gender": ["zork"]}, None) == {"zork": ("gender",)}
+
+
+@pytest.mark.parametrize(
+    ("always", "never", "problem"),
+    [
+        (["zork"], ["Z0RK"], "in always_flag and in never_flag"),
+        ({"spam": ["zork"]}, None, "can flag: aggression, gender, communal"),
+        (None, {"gender": ["zork"]}, "hidden from all tasks"),
+        ([1], None, "list of words"),
+        ("zork", None, "Cannot read zork"),
+        ("commas.txt", None, "commas.txt, row 2.*one term on each line"),
+    ],
+)
+def test_an_unclear_list_is_refused(always, never, problem):
+    Path("commas.txt").write_text("zork\nyuck, grr\n")
+    with pytest.raises(OffspanError, match=problem):
+        read_terms(TASKS, always, never)
