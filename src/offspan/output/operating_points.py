@@ -44,5 +44,5 @@ def _percent(estimate: Mapping[str, float] | None) -> str:
     if estimate is None:
         return "-"
     value, low, high = (100 * estimate[key] for key in ("value", "low", "high"))
-    digits = int(high < 10 or low > 90)  # so that the table fits in 80 columns
+    digits = int(high < 10 or low > 95)  # so that the table fits in 80 columns
     return f"{value:.1f} ({low:.{digits}f}-{high:.{digits}f})"
