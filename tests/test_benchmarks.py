@@ -48,3 +48,10 @@ def test_the_disguises_that_folding_undoes_cost_no_recall(light):
     output = printed_by("disguises", light("spans_zero_shot") / "model")
     assert "| Kept: styled | 100% |" in output
     assert "| Flagged: 20 unflagged comments joined | 0% |" in output
+
+
+def test_suggested_and_random_labels_both_teach_the_toy_corpus():
+    output = printed_by("suggesting", "--seeds=1", "--step=32")
+    rows = [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("| ")]
+    assert [row[0] for row in rows[2:5]] == ["192 suggested", "192 at random", "320 at random"]
+    assert min(float(row[1].split()[0]) for row in rows[2:5]) > 0.9

@@ -45,9 +45,8 @@ class ResultWriter:
         chosen = self.chosen_format
         require(
             chosen in FORMATS and (self.with_spans or chosen != "semeval"),
-            f"`offspan {'explain' if self.with_spans else 'label'}` cannot write "
-            f"{self.file or chosen}. Name a .jsonl, .csv or .html file, or pass --format jsonl, "
-            "text, csv or html.",
+            f"This command cannot write {self.file or chosen}. Name a .jsonl, .csv or .html file, "
+            "or pass --format jsonl, text, csv or html.",
         )
         for flag, formats in self._formats_by_flag().items():
             if chosen not in formats:
