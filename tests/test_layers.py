@@ -20,7 +20,7 @@ ROWS = [
     {"explain"},
     {"backends", "models"},
     {"predictor"},
-    {"review"},
+    {"review", "serving"},
     {"metrics", *LIGHTNING_FOLDERS},
     {"training", "experiments"},
     {"cli"},

@@ -13,6 +13,7 @@ import pytest
 from offspan import export, load
 from tests.released.test_versions import write_model_folder
 from tests.support.commands import ROOT
+from tests.support.servers import command
 from tests.support.toy import write_span_file
 
 
@@ -34,11 +35,14 @@ def environment(tmp_path_factory):
     return folder
 
 
+def program_of(environment):
+    return environment / ("Scripts" if os.name == "nt" else "bin") / "offspan"
+
+
 @pytest.fixture
 def slim(environment):
     def run(*arguments, status=0):
-        program = environment / ("Scripts" if os.name == "nt" else "bin") / "offspan"
-        done = subprocess.run([program, *arguments], capture_output=True, text=True)
+        done = subprocess.run([program_of(environment), *arguments], capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
 
@@ -52,7 +56,7 @@ def test_it_takes_under_400_megabytes(environment):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["light", "onnx"])
-def test_it_explains_and_scores_as_the_full_install_does(slim, light, kind):
+def test_it_explains_scores_and_serves_as_the_full_install_does(slim, environment, light, kind):
     model = light("spans_zero_shot") / "model" if kind == "light" else Path("onnx")
     if kind == "onnx":
         export(write_model_folder(2, Path("torch")), model)
@@ -67,6 +71,11 @@ def test_it_explains_and_scores_as_the_full_install_does(slim, light, kind):
     scores = json.loads(slim("score", "gold.csv", "found.jsonl", "--task", task, "--json"))
     assert scores["comments"] == 8
     assert json.loads(slim("explain", model, "--text=a b zork", "--method=lime", "--fast"))
+    with command(model, program=[program_of(environment)]) as (_, client):
+        request = {"texts": [each["text"] for each in found], "all_spans": True}
+        served = client.post("/v1/explain", json=request).json()["results"]
+        assert [len(each["spans"]) for each in served] == [len(each.spans) for each in expected]
+        assert [client.get(page).status_code for page in ("/", "/docs", "/metrics")] == [200] * 3
 
 
 @pytest.mark.slow

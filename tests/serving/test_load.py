@@ -1,0 +1,104 @@
+"""The queues. A model that waits for the test's signal stands in for a slow one."""
+
+import asyncio
+import json
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from offspan.serving import Limits
+from offspan.serving.batching import Batcher, Question, weigh
+from tests.support.servers import WAIT, begin_request, metric, serving, until
+from tests.support.toy import own_rows
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The texts of each call of the model. It waits at the text `wait`, and fails at `crash`."""
+
+    class Batches(list):
+        release = threading.Event()
+
+    def recording(question, model, texts):
+        seen.append(texts)
+        if texts[0].startswith("wait"):
+            assert seen.release.wait(WAIT)
+        if "crash secret" in texts:
+            raise KeyError(texts)
+        return ask(question, model, texts)
+
+    seen, ask = Batches(), Question.ask
+    monkeypatch.setattr(Question, "ask", recording)
+    yield seen
+    seen.release.set()
+
+
+def together(model, requests, thread=None, cancel=()):
+    """The answers to requests that arrive at once, and the queue's depth afterwards."""
+
+    async def run():
+        batcher = Batcher(model, thread, lambda depth: None)
+        tasks = [asyncio.create_task(batcher.answer(q, t, weigh(t, False))) for q, t in requests]
+        for place in cancel:
+            await asyncio.sleep(0)
+            tasks[place].cancel()
+        return await asyncio.gather(*tasks, return_exceptions=True), batcher.depth
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_request_gets_its_own_answers(model, batches, seed):
+    rng, texts = random.Random(seed), [row[1] for row in own_rows()[1:]]
+    questions = [Question(), Question(threshold=0), Question(spans=True)]
+    requests = [
+        (rng.choice(questions), rng.sample(texts, rng.choice([1, 3, 90]))) for _ in range(30)
+    ]
+    cancel = rng.sample(range(30), 8)
+    with ThreadPoolExecutor(1) as thread:
+        answers, depth = together(model, requests, thread if seed % 2 else None, cancel)
+    assert depth == 0
+    assert len(batches) < 30
+    for place, ((question, own), found) in enumerate(zip(requests, answers, strict=True)):
+        if place not in cancel:
+            assert [(r.text, r.labels, r.spans is None) for r in found] == [
+                (r.text, r.labels, r.spans is None) for r in question.ask(model, own)
+            ]
+
+
+def test_requests_share_a_batch_and_take_turns(model, batches):
+    together(model, [(Question(), ["many"] * 200), (Question(), ["a"]), (Question(), ["b"])])
+    assert [len(batch) for batch in batches] == [64, 64, 64, 10]
+    assert batches[1][:2] == ["a", "b"]
+
+
+def test_a_failure_spares_the_rest_of_its_batch_and_logs_no_comment(model, client, batches, caplog):
+    (bad, good), _ = together(model, [(Question(), ["crash secret"]), (Question(), ["a"])])
+    assert (type(bad), good[0].text) == (KeyError, "a")
+    reply = client.post("/v1/label", json={"texts": ["crash secret"]})
+    assert reply.status_code == 500
+    assert "KeyError" in caplog.text
+    assert "secret" not in caplog.text + reply.text
+
+
+@pytest.mark.parametrize(
+    "large", [{"texts": ["wait " * 2000]}, {"texts": ["wait"], "method": "occlusion"}]
+)
+def test_large_work_starves_nobody_is_bounded_and_ends_with_its_client(model, batches, large):
+    slow = {"texts": ["left behind"], "method": "occlusion"}
+    with serving(model, limits=Limits(max_queue=10)) as client:
+        with begin_request(client, json.dumps(large)) as running:
+            until(lambda: batches)
+            with begin_request(client, json.dumps(slow)):
+                until(lambda: metric(client, "offspan_queue_depth", queue="large") == 65)
+                refused = client.post("/v1/explain", json=slow)
+                assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+                assert client.post("/v1/explain", json={"texts": ["zork"]}).status_code == 200
+            until(lambda: metric(client, "offspan_requests_total", status="499") == 1)
+            assert metric(client, "offspan_queue_depth") == 0
+            batches.release.set()
+            assert running.recv(100).split()[1] == b"200"
+        assert ["left behind"] not in batches
+        assert client.post("/v1/explain", json=slow).status_code == 200

@@ -1,0 +1,157 @@
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from offspan import load
+from offspan.explain.methods import Part
+from offspan.predictor import Predictor
+from offspan.serving import Limits
+from offspan.serving.own_routes import Results
+from tests.support.servers import begin_request, metric, serving
+
+TEXTS = ["semma padam", "😀 bro zork padam", "", "hero yuck\nவேற level"]
+
+
+def rounded(value):
+    return json.loads(json.dumps(value), parse_float=lambda number: round(float(number), 4))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "alone", "words": True},
+        {"method": "occlusion", "all_spans": True, "decoder": "threshold"},
+        {"method": "lime", "fast": True, "task": "offensive"},
+        {"threshold": 0, "recall_weight": 3, "task": ["offensive"]},
+    ],
+)
+def test_explain_gives_what_python_gives(client, model, options):
+    reply = client.post("/v1/explain", json={"texts": TEXTS, **options}).json()
+    expected = [result.to_dict() for result in model.explain(TEXTS, **options)]
+    assert rounded(reply) == rounded({"model": model.fingerprint, "results": expected})
+    assert Results.model_validate(reply).model_dump(exclude_unset=True) == reply
+
+
+def test_an_encoder_is_served_too(untrained):
+    model = Predictor(untrained())
+    with serving(model) as client:
+        labelled = client.post("/v1/label", json={"texts": TEXTS, "threshold": 0}).json()
+        explained = client.post("/v1/explain", json={"texts": TEXTS, "all_spans": True}).json()
+    assert rounded(labelled["results"]) == rounded([r.to_dict() for r in model.label(TEXTS, 0)])
+    expected = [result.to_dict() for result in model.explain(TEXTS, all_spans=True)]
+    assert rounded(explained["results"]) == rounded(expected)
+
+
+def test_masks_and_utf16_offsets(client, model):
+    request = {"texts": [TEXTS[1]], "masked": True, "offsets": "utf-16"}
+    (found,) = client.post("/v1/explain", json=request).json()["results"]
+    (expected,) = model.explain(TEXTS[1])
+    assert found["masked"] == expected.masked() != TEXTS[1]
+    assert rounded(found["spans"]) == rounded(expected.to_dict("utf-16")["spans"])
+
+
+@pytest.mark.parametrize("route", ["label", "explain"])
+def test_a_bad_text_spares_the_others(client, model, route):
+    texts = [None, "bro zork", 7, "half \ud83d", "a" * 100_001, ["a"], "semma"]
+    reply = client.post(f"/v1/{route}", content=json.dumps({"texts": texts})).json()
+    expected = [result.to_dict() for result in getattr(model, route)(texts, errors="return")]
+    assert rounded(reply["results"]) == rounded(expected)
+    assert sum("error" in result for result in expected) == 5
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "says"),
+    [
+        (b"", 400, "not JSON"),
+        (b"\xff{", 400, "not JSON"),
+        pytest.param(b"[" * 100_000, 400, "not JSON", id="deep"),
+        (b"[]", 400, "JSON object"),
+        (b'{"texts": "a"}', 400, "texts: "),
+        (b'{"texts": [], "metod": "lime"}', 400, "metod"),
+        (b'{"texts": [], "\\ud83d": 1}', 400, "/docs"),
+        (b'{"texts": ["a"], "threshold": NaN}', 400, "threshold"),
+        (b'{"texts": ["a"], "task": "\\ud83d"}', 400, "task"),
+        (b'{"texts": ["a"], "task": "spam"}', 400, "offensive"),
+        (b'{"texts": ["a"], "method": "ig"}', 400, "method"),
+        ({"texts": ["a"] * 1001}, 413, "1,000 texts"),
+        ({"texts": ["a"] * 9, "method": "lime"}, 413, "8 texts"),
+        ({"texts": ["a" * 2001], "method": "occlusion"}, 413, "2,000 characters"),
+    ],
+)
+def test_a_bad_request_is_told_why(client, body, status, says):
+    reply = client.post(
+        "/v1/explain", content=body if isinstance(body, bytes) else json.dumps(body)
+    )
+    assert (reply.status_code, reply.json()["error"]["code"]) == (status, status)
+    assert says in reply.json()["error"]["message"]
+
+
+def test_a_large_body_is_refused_unread(model, monkeypatch):
+    monkeypatch.setattr("offspan.serving.clients.BODY_SECONDS", 0.1)
+    with serving(model, limits=Limits(max_body_bytes=20)) as client:
+        assert client.post("/v1/label", content='{"texts": ["a"]}'.ljust(20)).status_code == 200
+        assert client.post("/v1/label", content=iter([b" " * 15] * 2)).status_code == 413
+        for length, status in ((21, b"413"), (20, b"408")):
+            with begin_request(client, "{", length) as connection:
+                assert connection.recv(100).split()[1] == status
+
+
+@pytest.mark.parametrize("field", ["method", "decoder", "always_flag", "never_flag"])
+def test_a_request_names_no_class_and_no_file(model, field, monkeypatch):
+    Path("planted.py").write_text("class Part:\n    explain = decode = print\n")
+    Path("planted.Part").write_text("semma\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    stored = {**model.methods.by_name, "planted.Part": (Part("planted.Part"), Part("phrase"))}
+    with serving(Predictor(model.classifier, replace(model.methods, by_name=stored))) as client:
+        reply = client.post("/v1/explain", json={"texts": ["zork"], field: "planted.Part"})
+    assert reply.status_code == 400
+    assert "planted" not in sys.modules
+
+
+def test_a_word_list_decides_on_every_route(folder):
+    comment = {"comment": {"text": "semma hero"}, "requestedAttributes": {"TOXICITY": {}}}
+    with serving(load(folder, always_flag=["hero"])) as client:
+        (own,) = client.post("/v1/explain", json={"texts": ["semma hero"]}).json()["results"]
+        scores = client.post("/v1alpha1/comments:analyze", json=comment).json()["attributeScores"]
+        (moderation,) = client.post("/v1/moderations", json={"input": "hero"}).json()["results"]
+    assert own["decided_by"] == {"offensive": "always_flag"}
+    assert scores["TOXICITY"]["summaryScore"]["value"] == 1
+    assert moderation["flagged"]
+
+
+def test_health_and_metrics(model):
+    with serving(model) as client:
+        health = client.get("/health").json()
+        assert (health["status"], health["model"]) == ("ready", model.fingerprint)
+        client.post("/v1/label", json={"texts": TEXTS})
+        client.post("/v1/label", json={})
+        assert metric(client, "offspan_requests_total", route="/v1/label", status="400") == 1
+        assert metric(client, "offspan_request_seconds_count") == 1
+        assert metric(client, "offspan_score_count", task="offensive") == 4
+        assert metric(client, "offspan_flagged_total", task="offensive") == 2
+        scores = model.predict_proba(TEXTS)["offensive"][:, 1]
+        assert metric(client, "offspan_score_bucket", le="0.5") == sum(scores <= 0.5)
+        assert metric(client, "offspan_score_sum") == pytest.approx(sum(scores))
+
+
+def test_who_may_ask(model, client):
+    body = {"texts": ["a"]}
+    from_a_page = {"Sec-Fetch-Site": "cross-site"}
+    assert client.post("/v1/label", json=body, headers=from_a_page).status_code == 403
+    with serving(model, key="s3+cret") as keyed:
+        for query, headers, status in [
+            ("", {}, 401),
+            ("?key=", {"Authorization": "Bearer"}, 401),
+            ("?key=%ff", {"Authorization": "Basic s3+cret"}, 401),
+            ("?alt=json&key=s3%2Bcret", {}, 200),
+            ("?key=s3+cret", {}, 200),
+            ("", {"Authorization": "bearer s3+cret"}, 200),
+            ("", {"X-Goog-Api-Key": "s3+cret"}, 200),
+        ]:
+            assert keyed.post(f"/v1/label{query}", json=body, headers=headers).status_code == status
+            assert keyed.get(f"/metrics{query}", headers=headers).status_code == status
+        assert keyed.get("/health").status_code == 200
