@@ -16,14 +16,14 @@ from tests.support.toy import own_rows
 
 @pytest.fixture
 def batches(monkeypatch):
-    """The texts of each call of the model. It waits at the text `wait`, and fails at `crash`."""
+    """The texts of each call of the model. It waits at the text `hold`, and fails at `crash`."""
 
     class Batches(list):
         release = threading.Event()
 
     def recording(question, model, texts):
         seen.append(texts)
-        if texts[0].startswith("wait"):
+        if texts[0].startswith("hold"):
             assert seen.release.wait(WAIT)
         if "crash secret" in texts:
             raise KeyError(texts)
@@ -84,7 +84,7 @@ def test_a_failure_spares_the_rest_of_its_batch_and_logs_no_comment(model, clien
 
 
 @pytest.mark.parametrize(
-    "large", [{"texts": ["wait " * 2000]}, {"texts": ["wait"], "method": "occlusion"}]
+    "large", [{"texts": ["hold " * 2000]}, {"texts": ["hold"], "method": "occlusion"}]
 )
 def test_large_work_starves_nobody_is_bounded_and_ends_with_its_client(model, batches, large):
     slow = {"texts": ["left behind"], "method": "occlusion"}

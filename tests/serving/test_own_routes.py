@@ -76,7 +76,7 @@ def test_a_bad_text_spares_the_others(client, model, route):
         (b'{"texts": ["a"], "threshold": NaN}', 400, "threshold"),
         (b'{"texts": ["a"], "task": "\\ud83d"}', 400, "task"),
         (b'{"texts": ["a"], "task": "spam"}', 400, "offensive"),
-        (b'{"texts": ["a"], "method": "ig"}', 400, "method"),
+        (b'{"texts": ["a"], "method": "shap"}', 400, "occlusion"),
         ({"texts": ["a"] * 1001}, 413, "1,000 texts"),
         ({"texts": ["a"] * 9, "method": "lime"}, 413, "8 texts"),
         ({"texts": ["a" * 2001], "method": "occlusion"}, 413, "2,000 characters"),

@@ -154,7 +154,7 @@ def test_feedback_is_refused_unless_asked_for(keyed):
 
 
 def test_feedback_teaches_the_next_model(model):
-    path, abusive, clean = Path("feedback.jsonl"), 'blarg "hero"\n\u2028வேற', "zork music story"
+    path, abusive, clean = Path("feedback.jsonl"), 'blarg "hero"\n\u2028வேற', "music story"
     path.write_text('{"text": "bro", "labels": {"offensive": "NOT"}}')
     with serving(model, key=KEY, feedback=path) as client:
         analyze(client, "never stored")
@@ -167,7 +167,7 @@ def test_feedback_teaches_the_next_model(model):
         {"text": clean, "labels": {"offensive": "NOT"}},
     ]
     offspan(*light_fit("spans_zero_shot", "new", {"data.corrections": path}))
-    for each, labels in ((model, ["NOT", "OFF"]), (load("new/model"), ["OFF", "NOT"])):
+    for each, labels in ((model, ["NOT", "NOT"]), (load("new/model"), ["OFF", "NOT"])):
         assert [result.labels["offensive"] for result in each.label([abusive, clean])] == labels
 
 

@@ -55,7 +55,7 @@ _Batch = list[tuple[_Job, Sequence[str]]]
 
 
 class Batcher:
-    """Never waits for a batch to fill: a batch is whatever arrived during the one before.
+    """Never waits for a batch to fill: a batch is whatever has arrived since the one before.
 
     Args:
         thread: Where the model runs. Without it, the model runs in the event loop.
@@ -89,11 +89,20 @@ class Batcher:
 
     async def _work(self) -> None:
         try:
+            await self._gather()
             while self._waiting:
                 question = next(iter(self._waiting))
                 await self._run(question, self._take(question))
         finally:
             self._worker = None
+
+    async def _gather(self) -> None:
+        """Let the requests that have already reached the machine join the first batch."""
+        before = 0
+        while before < self.depth < BATCH_WEIGHT:
+            before = self.depth
+            await asyncio.sleep(0)  # In one turn of the loop a request is read,
+            await asyncio.sleep(0)  # and in the next it joins the queue.
 
     def _take(self, question: Question) -> _Batch:
         """The next batch. What does not fit goes to the back, so that requests take turns."""
