@@ -16,7 +16,7 @@ from itertools import cycle
 from statistics import median, quantiles
 from typing import Any, NamedTuple
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 import uvloop
 
 import offspan

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from offspan.schema import FoundSpan, Offsets, Result, ScoredWord
 from offspan.serving.batching import Question
@@ -25,7 +25,7 @@ class LabelRequest(BaseModel):
         json_schema_extra={"examples": [{"texts": ["semma padam", "poda loosu"]}]},
     )
 
-    texts: list[Annotated[Any, Field(json_schema_extra={"type": ["string", "null"]})]] = Field(
+    texts: list[SkipValidation[str | None]] = Field(
         description="The comments. One that cannot be read gets an error, and the rest go on."
     )
     threshold: float | None = Field(
