@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 PEERS := .venv/installed-bench
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo bench bench-light gpu-check test test-oldest lint
+.PHONY: install demo bench bench-light bench-serving gpu-check test test-engines test-oldest lint
 
 install: $(INSTALLED)
 
@@ -21,13 +21,18 @@ demo: $(INSTALLED)
 # ENCODER=FacebookAI/xlm-roberta-base takes the papers' encoder; OPTIONS go to the benchmark.
 ENCODER ?= sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 RUN ?= runs/bench-$(notdir $(ENCODER))
-bench: $(PEERS) | $(RUN)/model
+bench: $(PEERS) bench-serving | $(RUN)/model
 	$(BIN)/python -m benchmarks.light --encoder_model $(RUN)/model
 	$(BIN)/python -m benchmarks.speed $(RUN)/model --encoder $(ENCODER) $(OPTIONS)
 
 # Only the light model, which takes a few minutes.
 bench-light: $(PEERS)
 	$(BIN)/python -m benchmarks.light $(OPTIONS)
+
+# Only the service. Twenty of its minutes go to the overloads.
+LIGHT := runs/bench-light
+bench-serving: $(PEERS) | $(LIGHT)/model $(RUN)-int8
+	$(BIN)/python -m benchmarks.serving $(LIGHT)/model $(RUN)-int8 --encoder $(ENCODER)
 
 $(PEERS): $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
@@ -36,6 +41,13 @@ $(PEERS): $(INSTALLED)
 $(RUN)/model: | $(INSTALLED)
 	$(BIN)/offspan fit --config spans_zero_shot --config overlays/cpu --model.encoder $(ENCODER) \
 		--run_dir $(RUN) --ckpt_path last
+
+$(RUN)-int8: | $(RUN)/model
+	$(BIN)/offspan export $(RUN)/model --int8 --output $@
+
+$(LIGHT)/model: | $(INSTALLED)
+	$(BIN)/offspan fit --config spans_zero_shot --config overlays/light --run_dir $(LIGHT) \
+		--ckpt_path last
 
 # INTERPRETER=python3 checks an environment that already has the dependencies, and installs
 # nothing into it. It needs no network.
@@ -57,6 +69,11 @@ lint: $(INSTALLED)
 # SLOW=1 adds the tests that start, kill and resume real processes.
 test: lint
 	$(BIN)/$(PYTEST) $(if $(SLOW),--slow)
+
+# The examples on real Spark and Ray, which are not dependencies. Spark needs Java 17 or later.
+test-engines: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt pyspark 'ray[data]'
+	PYTHONDONTWRITEBYTECODE= OFFSPAN_REQUIRE_ENGINES=1 $(BIN)/pytest --slow tests/test_examples.py
 
 # The quick tests, or TESTS, on the oldest versions that pyproject.toml allows. It needs Python 3.11
 # or 3.12. KEEP=torch takes that package at its usual version, which may save a large download.

@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     from offspan.experiments.comparing import compare
     from offspan.experiments.reproducing import reproduce
     from offspan.predictor import load
+    from offspan.review.auditing import audit
     from offspan.review.calibrating import calibrate
     from offspan.review.exporting import export
     from offspan.review.scores import score
+    from offspan.review.suggesting import suggest
+    from offspan.review.tuning import tune
+    from offspan.serving import serve
     from offspan.training.api import TrainingRun, fit
 
 __version__ = "0.1.0"
@@ -21,6 +25,7 @@ __all__ = [
     "OffspanError",
     "Result",
     "TrainingRun",
+    "audit",
     "calibrate",
     "compare",
     "export",
@@ -28,6 +33,9 @@ __all__ = [
     "load",
     "reproduce",
     "score",
+    "serve",
+    "suggest",
+    "tune",
 ]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
@@ -41,6 +49,7 @@ _MODULE_OF = {
     "load": "offspan.predictor",
     "reproduce": "offspan.experiments.reproducing",
     "score": "offspan.review.scores",
+    "serve": "offspan.serving",
     "suggest": "offspan.review.suggesting",
     "tune": "offspan.review.tuning",
 }
