@@ -12,7 +12,7 @@ from typing import cast
 
 _LENGTH = re.compile(rb"content-length: (\d+)")
 Check = Callable[[int, bytes], bool]
-"""Whether a body is the right answer for the comment at this place."""
+"""Whether a body is the right answer for the comments that start at this place."""
 
 
 @dataclass
@@ -30,15 +30,20 @@ class Tally:
 
 
 class Load:
-    """Posts one comment in each request, and goes on through the comments from call to call."""
+    """Posts `size` comments in each request, and goes on through the comments from call to call."""
 
-    def __init__(self, port: int, texts: Sequence[str], check: Check | None = None) -> None:
+    def __init__(
+        self, port: int, texts: Sequence[str], check: Check | None = None, size: int = 1
+    ) -> None:
         head = (
             b"POST /v1/explain HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
             b"content-length: %d\r\n\r\n%s"
         )
-        bodies = (json.dumps({"texts": [text]}, ensure_ascii=False).encode() for text in texts)
-        self.requests = cycle(enumerate([head % (len(body), body) for body in bodies]))
+        bodies = {
+            place: json.dumps({"texts": texts[place : place + size]}, ensure_ascii=False).encode()
+            for place in range(0, len(texts), size)
+        }
+        self.requests = cycle([(place, head % (len(body), body)) for place, body in bodies.items()])
         self.port, self.check, self.tally = port, check, Tally()
 
     async def closed(self, connections: int, seconds: float) -> Tally:

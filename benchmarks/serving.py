@@ -1,4 +1,4 @@
-"""`offspan serve` under load, with one Tamil comment in each request, and with spans."""
+"""`offspan serve` under load, with Tamil comments and with spans."""
 
 import argparse
 import asyncio
@@ -51,8 +51,8 @@ def main() -> None:
         "light": partial(_rates, options.light, {"An empty FastAPI route": [*peer, "empty"]}),
         "int8": partial(_rates, options.int8, pipelines),
         "latency": _latency,
-        "overload_light": partial(_overload, options.light),
-        "overload_int8": partial(_overload, options.int8),
+        "overload_light": partial(_overload, options.light, options.overload_light_comments),
+        "overload_int8": partial(_overload, options.int8, 1),
     }
     for job in options.jobs:
         jobs[job](texts, options)
@@ -106,14 +106,19 @@ def _latency(texts: Sequence[str], options: argparse.Namespace) -> None:
     print_table("**One connection**, median ms", ["", "Python", "HTTP", "Added"], rows)
 
 
-def _overload(model: str, texts: Sequence[str], options: argparse.Namespace) -> None:
+def _overload(model: str, size: int, texts: Sequence[str], options: argparse.Namespace) -> None:
     texts = texts[:_CHECKED_COMMENTS]
     expected = [_gist(result.to_dict()) for result in offspan.load(model).explain(texts)]
 
     def is_right(place: int, body: bytes) -> bool:
-        (result,) = json.loads(body)["results"]
-        (exact, score), (wanted, wanted_score) = _gist(result), expected[place]
-        return exact == wanted and abs(score - wanted_score) < 1e-4
+        found, wanted = (
+            list(map(_gist, json.loads(body)["results"])),
+            expected[place : place + size],
+        )
+        return len(found) == len(wanted) and all(
+            exact == wanted_exact and abs(score - wanted_score) < 1e-4
+            for (exact, score), (wanted_exact, wanted_score) in zip(found, wanted, strict=True)
+        )
 
     async def overload(rate: float) -> tuple[Tally, list[float]]:
         run = asyncio.create_task(load.at_rate(rate, _OVERLOAD_CONNECTIONS, seconds))
@@ -125,11 +130,12 @@ def _overload(model: str, texts: Sequence[str], options: argparse.Namespace) -> 
 
     seconds = options.overload_seconds
     with _started(_serving(model)) as server:
-        load = Load(server.port, texts, is_right)
+        load = Load(server.port, texts, is_right, size)
         uvloop.run(load.closed(_CONNECTIONS, options.seconds / 4))
         capacity = uvloop.run(load.closed(_CONNECTIONS, options.seconds)).rate
         tally, megabytes = uvloop.run(overload(2 * capacity))
     row = {
+        "Comments in a request": str(size),
         "Capacity/s": f"{capacity:,.0f}",
         "Sent/s": f"{tally.statuses.total() / seconds:,.0f}",
         "Served/s": f"{tally.rate:,.0f}",
@@ -176,6 +182,12 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5, help="of a round")
     parser.add_argument("--overload_seconds", type=float, default=600)
+    parser.add_argument(
+        "--overload_light_comments",
+        type=int,
+        default=8,
+        help="in each request. With 1, the light model's rate is limited by HTTP itself",
+    )
     return parser.parse_args()
 
 
