@@ -22,7 +22,8 @@ from tests.support.servers import WAIT, client_of, command, metric, until
         ("--workers=0", "workers"),
         ("--max_queue=0", "max_queue"),
         ("--attributes={TOXICITY: spam}", "offensive"),
-        ("--attributes=TOXICITY", "--attributes"),
+        ("--attributes=TOXICITY", "{TOXICITY: offensive"),
+        ("--attributes={TOXICITY:offensive}", "{TOXICITY: offensive"),
         ("--feedback=feedback.csv", ".jsonl"),
         ("--feedback=missing/feedback.jsonl", "missing"),
     ],
@@ -35,6 +36,12 @@ def test_bad_settings_are_refused(folder, capsys, monkeypatch, flag, says):
     create_server = socket.create_server
     monkeypatch.setattr(socket, "create_server", only_loopback)
     assert says in refusal(capsys, "serve", folder, "--port=0", flag)
+
+
+def test_repeated_attributes_add_up(folder):
+    flags = [f"--attributes={{{name}: offensive}}" for name in ("INSULT", "hate")]
+    with command(folder, *flags) as (_, client):
+        assert {"INSULT", "hate"} < client.get("/health").json()["attributes"].keys()
 
 
 def test_a_port_in_use_is_named(folder, client, capsys):

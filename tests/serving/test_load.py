@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from offspan.schema import Result
 from offspan.serving import Limits
 from offspan.serving.batching import Batcher, Question, weigh
 from tests.support.servers import WAIT, begin_request, metric, serving, until
@@ -88,13 +89,20 @@ def test_a_failure_spares_the_rest_of_its_batch_and_logs_no_comment(model, clien
 )
 def test_large_work_starves_nobody_is_bounded_and_ends_with_its_client(model, batches, large):
     slow = {"texts": ["left behind"], "method": "occlusion"}
-    with serving(model, limits=Limits(max_queue=10)) as client:
+    decision = {
+        "comment": {"text": "long " * 2000},
+        "attributeScores": {"TOXICITY": {"summaryScore": {"value": 1}}},
+    }
+    with serving(model, limits=Limits(max_queue=10), feedback="feedback.jsonl") as client:
         with begin_request(client, json.dumps(large)) as running:
             until(lambda: batches)
             with begin_request(client, json.dumps(slow)):
                 until(lambda: metric(client, "offspan_queue_depth", queue="large") == 65)
-                refused = client.post("/v1/explain", json=slow)
-                assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+                for refused in (
+                    client.post("/v1/explain", json=slow),
+                    client.post("/v1alpha1/comments:suggestscore", json=decision),
+                ):
+                    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
                 assert client.post("/v1/explain", json={"texts": ["zork"]}).status_code == 200
             until(lambda: metric(client, "offspan_requests_total", status="499") == 1)
             assert metric(client, "offspan_queue_depth") == 0
@@ -102,3 +110,18 @@ def test_large_work_starves_nobody_is_bounded_and_ends_with_its_client(model, ba
             assert running.recv(100).split()[1] == b"200"
         assert ["left behind"] not in batches
         assert client.post("/v1/explain", json=slow).status_code == 200
+
+
+def test_a_large_reply_holds_up_nobody(client, monkeypatch):
+    def held(result):
+        building.set()
+        assert release.wait(WAIT)
+        return result.text
+
+    building, release = threading.Event(), threading.Event()
+    monkeypatch.setattr(Result, "masked", held)
+    with begin_request(client, json.dumps({"texts": ["zork " * 2000], "masked": True})) as large:
+        assert building.wait(WAIT)
+        assert client.post("/v1/explain", json={"texts": ["zork"]}).status_code == 200
+        release.set()
+        assert large.recv(100).split()[1] == b"200"

@@ -77,6 +77,9 @@ def test_a_bad_text_spares_the_others(client, model, route):
         (b'{"texts": ["a"], "task": "\\ud83d"}', 400, "task"),
         (b'{"texts": ["a"], "task": "spam"}', 400, "offensive"),
         (b'{"texts": ["a"], "method": "shap"}', 400, "occlusion"),
+        (b'{"texts": ["a"], "task": 1}', 400, "task: "),
+        ({"texts": ["a"], "task": [[0]] * 12_000}, 413, "too many values"),
+        ({"texts": ["a"] * 50_000}, 413, "1,000 texts"),
         ({"texts": ["a"] * 1001}, 413, "1,000 texts"),
         ({"texts": ["a"] * 9, "method": "lime"}, 413, "8 texts"),
         ({"texts": ["a" * 2001], "method": "occlusion"}, 413, "2,000 characters"),
@@ -88,6 +91,16 @@ def test_a_bad_request_is_told_why(client, body, status, says):
     )
     assert (reply.status_code, reply.json()["error"]["code"]) == (status, status)
     assert says in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [("GET", "/v1/label", 405), ("POST", "/v1/labels", 404), ("POST", "/v1/label/?key=k", 404)],
+)
+def test_a_wrong_route_is_refused_like_all_else_and_never_redirected(client, method, path, status):
+    reply = client.request(method, path)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (status, status)
+    assert reply.headers.get("Allow") == ("POST" if status == 405 else None)
 
 
 def test_a_large_body_is_refused_unread(model, monkeypatch):
@@ -127,6 +140,7 @@ def test_health_and_metrics(model):
     with serving(model) as client:
         health = client.get("/health").json()
         assert (health["status"], health["model"]) == ("ready", model.fingerprint)
+        assert client.head("/health").status_code == 200
         client.post("/v1/label", json={"texts": TEXTS})
         client.post("/v1/label", json={})
         assert metric(client, "offspan_requests_total", route="/v1/label", status="400") == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from offspan.cli.predicting import _add_model_options, load_model
 from offspan.corpora.option_values import label_map
+from offspan.errors import OffspanError
 from offspan.serving import Limits, serve
 
 _LIMITS = {
@@ -20,9 +21,7 @@ _LIMITS = {
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options = _parser().parse_args(arguments)
-    attributes = (
-        None if options.attributes is None else label_map("--attributes", options.attributes)
-    )
+    attributes = _attributes(options.attributes)
     limits = Limits(**{name: getattr(options, name) for name in _LIMITS})
     serve(
         load_model(options),
@@ -36,6 +35,17 @@ def main(arguments: list[str]) -> None:
     )
 
 
+def _attributes(given: list[str]) -> dict[str, str]:
+    try:
+        maps = [label_map("--attributes", each) for each in given]
+    except OffspanError:  # Its message is about labels.
+        raise OffspanError(
+            "Write --attributes like '{TOXICITY: offensive, hate: communal}', with a space after "
+            "each colon, and one task for each name."
+        ) from None
+    return {name: task for each in maps for name, task in each.items()}
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="offspan serve",
@@ -45,15 +55,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "model", metavar="MODEL", help="a run's model/ folder, or a Hugging Face classifier"
     )
-    parser.add_argument("--host", default="127.0.0.1", help="any other than loopback needs a key")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="127.0.0.1 by default; any but loopback needs a key"
+    )
     parser.add_argument(
         "--port", type=int, default=8000, help="8000 by default; 0 takes a free one"
     )
-    parser.add_argument("--workers", type=int, default=1, metavar="N", help="how many processes")
+    parser.add_argument(
+        "--workers", type=int, default=1, metavar="N", help="how many processes; 1 by default"
+    )
     parser.add_argument(
         "--attributes",
+        action="append",
+        default=[],
         metavar="'{TOXICITY: offensive}'",
-        help="the task that answers each of Perspective's or OpenAI's names",
+        help="the task that answers each of Perspective's or OpenAI's names; may be repeated",
     )
     parser.add_argument(
         "--feedback", type=Path, metavar="FILE", help="add suggested scores to this .jsonl file"

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from pydantic import BaseModel
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from offspan import __version__
@@ -55,8 +56,14 @@ def create_app(
     service = Service(model, limits or Limits())
     perspective = PerspectiveRoutes(service, tasks, path).routes
     routes = [*OwnRoutes(service).routes, *perspective, *ModerationRoutes(service, tasks).routes]
-    # FastAPI's own pages of docs load their scripts from another host.
-    app = FastAPI(title="offspan", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="offspan",
+        version=__version__,
+        docs_url=None,  # FastAPI's own pages of docs load their scripts from another host.
+        redoc_url=None,
+        redirect_slashes=False,  # Behind a proxy, it would send a key from HTTPS to HTTP.
+        exception_handlers={HTTPException: _no_such_route, RefusedError: _refused},
+    )
     secured: Json = {"security": [{"bearer": []}, {"query": []}]} if key else {}
     for route in routes:
         app.post(
@@ -67,9 +74,21 @@ def create_app(
     return Gateway(app, routes, service, key)
 
 
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    refusal = RefusedError(error.status_code, f"{error.detail}. /docs lists the routes.")
+    return JSONResponse(own_error(refusal), refusal.status, error.headers)
+
+
+async def _refused(request: Request, refusal: RefusedError) -> Response:
+    response = JSONResponse(own_error(refusal), refusal.status)
+    response.raw_headers += HEADERS.get(refusal.status, ())
+    return response
+
+
 def _add_monitoring(
     app: FastAPI, service: Service, attributes: Mapping[str, Task], key: str | None, secured: Json
 ) -> None:
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Say that the model is ready, and what it answers."""
@@ -85,12 +104,7 @@ def _add_monitoring(
     @app.get("/metrics", response_class=PlainTextResponse, openapi_extra=secured)
     def metrics(request: Request) -> Response:
         """Give the counts of all workers, in the format of Prometheus."""
-        try:
-            check_access(key, dict(request.headers.raw), request.scope["query_string"])
-        except RefusedError as refusal:
-            response = JSONResponse(own_error(refusal), refusal.status)
-            response.raw_headers += HEADERS.get(refusal.status, ())
-            return response
+        check_access(key, dict(request.headers.raw), request.scope["query_string"])
         return Response(service.metrics.report(), media_type="text/plain; version=0.0.4")
 
 

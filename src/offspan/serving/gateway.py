@@ -7,6 +7,7 @@ middleware calls the model's routes itself, and leaves all others to FastAPI.
 import asyncio
 import json
 import logging
+import re
 import traceback
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -20,11 +21,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from offspan.errors import OffspanError
 from offspan.serving.access import check_access
 from offspan.serving.clients import Client, Clients
-from offspan.serving.limits import RefusedError
+from offspan.serving.limits import Limits, RefusedError
 from offspan.serving.service import Service
 
 Json = dict[str, Any]
 HEADERS = {401: [(b"www-authenticate", b'Bearer realm="offspan"')], 429: [(b"retry-after", b"1")]}
+# pydantic checks every value of a body, and no other request is served in that time.
+_MOST_VALUES, _VALUES_FOR_EACH_TEXT = 20_000, 3
+_UNION_MEMBER = re.compile(r"str|list\[\w+\]")  # as pydantic puts it in the place of an error
 
 
 @dataclass(frozen=True)
@@ -76,13 +80,13 @@ class Gateway:
         await send({"type": "http.response.body", "body": content})
 
     async def _answer(self, route: Route, scope: Scope, client: Client) -> Json:
-        headers, most = dict(scope["headers"]), self._service.limits.max_body_bytes
+        headers, limits = dict(scope["headers"]), self._service.limits
         check_access(self._key, headers, scope["query_string"])
-        body = await client.body(int(headers.get(b"content-length", 0)), most)
-        return await route.answer(_parse(body, route.request))
+        body = await client.body(int(headers.get(b"content-length", 0)), limits.max_body_bytes)
+        return await route.answer(_parse(body, route.request, limits))
 
 
-def _parse(body: bytes, kind: type[BaseModel]) -> BaseModel:
+def _parse(body: bytes, kind: type[BaseModel], limits: Limits) -> BaseModel:
     try:
         # pydantic's own parser would refuse a whole body for half an emoji in one text.
         fields = json.loads(body)
@@ -90,12 +94,27 @@ def _parse(body: bytes, kind: type[BaseModel]) -> BaseModel:
         raise RefusedError(400, "The body is not JSON. Send a JSON object in UTF-8.") from None
     if not isinstance(fields, dict):
         raise RefusedError(400, "The body must be a JSON object. /docs lists its fields.")
+    if _has_more_values(fields, _MOST_VALUES + _VALUES_FOR_EACH_TEXT * limits.max_texts):
+        raise RefusedError(
+            413, f"The body has too many values. A request may have {limits.max_texts:,} texts."
+        )
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
-        place = ".".join(map(str, first["loc"])) or "The body"
+        steps = [step for step in map(str, first["loc"]) if not _UNION_MEMBER.fullmatch(step)]
+        place = ".".join(steps) or "The body"
         raise RefusedError(400, f"{place:.100}: {first['msg']}. /docs lists the fields.") from None
+
+
+def _has_more_values(fields: Json, most: int) -> bool:
+    values: list[object] = [fields]
+    for value in values:  # The list grows as it is read.
+        if isinstance(value, (dict, list)):
+            values += value.values() if isinstance(value, dict) else value
+            if len(values) > most:
+                return True
+    return False
 
 
 def _as_refusal(error: BaseException) -> RefusedError:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
+from pydantic_core import PydanticCustomError
 
 from offspan.schema import Result, Task
 from offspan.serving.attributes import CATEGORIES
@@ -40,7 +41,9 @@ class ModerationRequest(BaseModel):
         try:
             return validate(given)
         except ValueError:
-            raise ValueError("give a string, or a list of strings or of text parts") from None
+            raise PydanticCustomError(
+                "input", "Input should be a string, or a list of strings or of text parts"
+            ) from None
 
 
 class Moderation(BaseModel):

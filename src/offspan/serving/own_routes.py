@@ -1,6 +1,6 @@
 """`/v1/label` and `/v1/explain`, which give what the Python API gives."""
 
-from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -98,8 +98,8 @@ class OwnRoutes:
 
     async def label(self, request: LabelRequest) -> Json:
         """Give each comment's labels and their probabilities."""
-        results = await self._results(Question(False, request.threshold), request.texts)
-        return self._reply(results, "code-points", masked=False)
+        results = await self._results(Question(threshold=request.threshold), request.texts)
+        return self._reply(results)
 
     async def explain(self, request: ExplainRequest) -> Json:
         """Give each comment's labels, and the spans behind them."""
@@ -116,18 +116,21 @@ class OwnRoutes:
             task=None if task is None else tuple(sorted(set(task))),
         )
         results = await self._results(question, request.texts)
-        return self._reply(results, request.offsets, request.masked)
+        build = partial(self._reply, results, request.offsets, request.masked)
+        return await self._service.build_reply(results, build)
 
-    async def _results(self, question: Question, texts: list[Any]) -> Iterable[Result]:
+    async def _results(self, question: Question, texts: list[Any]) -> list[Result]:
         self._service.check_count(texts)
         if can_all_be_read(texts):
             return await self._service.results(question, texts)
         chunks = list(text_chunks(texts, "return"))
         readable = [text for chunk in chunks for text in chunk.texts]
         results = iter(await self._service.results(question, readable))
-        return in_order(chunks, lambda ids, _: islice(results, len(ids)))
+        return list(in_order(chunks, lambda ids, _: islice(results, len(ids))))
 
-    def _reply(self, results: Iterable[Result], offsets: Offsets, masked: bool) -> Json:
+    def _reply(
+        self, results: list[Result], offsets: Offsets = "code-points", masked: bool = False
+    ) -> Json:
         answers = []
         for place, result in enumerate(results):
             answer = result.to_dict(offsets)

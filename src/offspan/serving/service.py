@@ -1,8 +1,10 @@
 """The model as all routes use it: within the limits, in batches, and counted."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from typing import TypeVar
 
 from offspan.errors import excerpt, listing
 from offspan.explain.methods import ALONE, TOKEN
@@ -13,6 +15,8 @@ from offspan.schema import Result
 from offspan.serving.batching import BATCH_WEIGHT, Batcher, Question, weigh
 from offspan.serving.limits import Limits, RefusedError
 from offspan.serving.metrics import Metrics
+
+_Reply = TypeVar("_Reply")
 
 
 class Service:
@@ -44,9 +48,7 @@ class Service:
     async def results(self, question: Question, texts: Sequence[str]) -> list[Result]:
         """The result for each of a request's texts, all of which a model can read."""
         weights = weigh(texts, question.spans and self._checked_as_slow(question.method, texts))
-        queue = self._queue_for(weights)
-        if queue.depth >= self.limits.max_queue:
-            raise RefusedError(429, "The service is busy. Send the request again in a second.")
+        queue = self._queue_with_room(weights)
         results = await queue.answer(question, texts, weights) if texts else []
         self.metrics.count_results(results)
         return results
@@ -55,6 +57,18 @@ class Service:
         """Label parts of a comment that was already accepted, and already counted."""
         weights = weigh(parts, slow=False)
         return await self._queue_for(weights).answer(Question(), parts, weights) if parts else []
+
+    async def label_uncounted(self, text: str) -> Result:
+        """Label a comment that is not a new one, and so must not show as drift in the metrics."""
+        weights = weigh([text], slow=False)
+        (result,) = await self._queue_with_room(weights).answer(Question(), [text], weights)
+        return result
+
+    async def build_reply(self, results: Sequence[Result], build: Callable[[], _Reply]) -> _Reply:
+        """Build the reply to a large request in a thread, since it may take a second."""
+        weights = weigh([result.text for result in results], slow=False)
+        is_small = self._queue_for(weights) is self._small
+        return build() if is_small else await asyncio.to_thread(build)
 
     def check_count(self, texts: Sequence[object]) -> None:
         """Refuse a request with too many texts."""
@@ -65,6 +79,12 @@ class Service:
 
     def _queue_for(self, weights: Sequence[int]) -> Batcher:
         return self._small if sum(weights) <= BATCH_WEIGHT else self._large
+
+    def _queue_with_room(self, weights: Sequence[int]) -> Batcher:
+        queue = self._queue_for(weights)
+        if queue.depth >= self.limits.max_queue:
+            raise RefusedError(429, "The service is busy. Send the request again in a second.")
+        return queue
 
     def _checked_as_slow(self, method: str | None, texts: Sequence[str]) -> bool:
         """Whether the method is slow. One that is unknown, or too slow for these, is refused."""

@@ -84,7 +84,7 @@ class PerspectiveRoutes:
         if self._feedback is None:
             raise RefusedError(403, "This service stores nothing. Start it with --feedback FILE.")
         text, verdicts = _text_of(request), self._verdicts(request)
-        (result,) = await self._service.label_parts([text])
+        result = await self._service.label_uncounted(text)
         labels = {task.name: _likeliest(result, task, flag) for task, flag in verdicts.items()}
         await asyncio.to_thread(append_feedback, self._feedback, text, labels)
         return _reply(request, requestedLanguages=_languages(request))
