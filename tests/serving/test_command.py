@@ -38,9 +38,12 @@ def test_bad_settings_are_refused(folder, capsys, monkeypatch, flag, says):
     assert says in refusal(capsys, "serve", folder, "--port=0", flag)
 
 
-def test_repeated_attributes_add_up(folder):
+def test_repeated_attributes_add_up_and_a_client_may_offer_http2(folder):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "HTTP2-Settings": "", "Upgrade": "h2c"}
     flags = [f"--attributes={{{name}: offensive}}" for name in ("INSULT", "hate")]
     with command(folder, *flags) as (_, client):
+        for _ in range(2):
+            assert client.post("/v1/label", json={"texts": ["a"]}, headers=offer).status_code == 200
         assert {"INSULT", "hate"} < client.get("/health").json()["attributes"].keys()
 
 

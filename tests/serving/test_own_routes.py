@@ -1,4 +1,5 @@
 import json
+import socket
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from offspan.explain.methods import Part
 from offspan.predictor import Predictor
 from offspan.serving import Limits
 from offspan.serving.own_routes import Results
-from tests.support.servers import begin_request, metric, serving
+from tests.support.servers import WAIT, begin_request, metric, serving
 
 TEXTS = ["semma padam", "😀 bro zork padam", "", "hero yuck\nவேற level"]
 
@@ -111,6 +112,14 @@ def test_a_large_body_is_refused_unread(model, monkeypatch):
         for length, status in ((21, b"413"), (20, b"408")):
             with begin_request(client, "{", length) as connection:
                 assert connection.recv(100).split()[1] == status
+
+
+def test_endless_headers_are_refused(client):
+    with socket.create_connection(("127.0.0.1", client.base_url.port), WAIT) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nCookie: ".ljust(2**16 + 1, b"a"))
+        assert connection.makefile("rb").read().endswith(b"may have 65,536 bytes.")
+    for _ in range(3):  # Each request of a connection has the whole limit.
+        assert client.get("/health", headers={"Cookie": "a" * 60_000}).status_code == 200
 
 
 @pytest.mark.parametrize("field", ["method", "decoder", "always_flag", "never_flag"])

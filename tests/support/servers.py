@@ -15,6 +15,7 @@ import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
 from offspan.serving import create_app
+from offspan.serving.connections import HttpConnection
 
 WAIT = 60
 
@@ -26,7 +27,8 @@ def client_of(address):
 @contextmanager
 def serving(model, **settings):
     """A client of a service in a thread of this process."""
-    config = uvicorn.Config(create_app(model, **settings), log_config=None, access_log=False)
+    app = create_app(model, **settings)
+    config = uvicorn.Config(app, http=HttpConnection, log_config=None, access_log=False)
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -25,6 +25,7 @@ from prometheus_client.multiprocess import mark_process_dead
 from offspan.errors import OffspanError, warn
 from offspan.predictor import Predictor
 from offspan.serving.app import create_app
+from offspan.serving.connections import HttpConnection
 from offspan.serving.limits import Limits
 from offspan.serving.metrics import SHARED_FOLDER
 
@@ -56,6 +57,7 @@ class Worker:
             app,
             access_log=False,  # A key may be in the query.
             log_level="error",
+            http=HttpConnection,
             ws="none",
             proxy_headers=False,
             server_header=False,
