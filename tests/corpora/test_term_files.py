@@ -17,6 +17,7 @@ TERMS = {"zork": ALL, "go home": ALL, "மொக்கை": ALL}
         ("a.txt", "zork\ngo home\nமொக்கை".encode()),
         ("a.txt", "# Slurs\r\n\r\n zork,\r\ngo  home\r\nமொக்கை\r\n".encode("utf-8-sig")),
         ("a.txt", "zork\ngo home\nமொக்கை\n".encode("utf-16")),
+        ("a.txt", "## Slurs, new\nzork # rude, mostly\n;go home\n#\nமொக்கை\t#\n".encode()),
         ("a.csv", 'Term\n"zork"\ngo home\nமொக்கை\n'.encode()),
         ("a.csv", "Our list\nnote;Word\nnew;zork\n;go home\n;\n;மொக்கை\n".encode()),
         ("a.json", '["zork", "go home", "மொக்கை"]'.encode()),
@@ -27,10 +28,27 @@ def test_a_list_reads_the_same_however_it_is_saved(name, content):
     assert read_terms(TASKS, name, None) == TERMS
 
 
-@pytest.mark.parametrize("header", [[], [("term",)]])
+@pytest.mark.parametrize("header", [[], [("term",)], [("# Our list",), ("Words",)]])
 def test_a_workbook_needs_no_header(header):
     write_table("a.xlsx", [*header, *((term,) for term in TERMS)])
     assert read_terms(TASKS, "a.xlsx", None) == TERMS
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_a_term_that_looks_like_a_header_drops_no_term_above_it(name, caplog):
+    write_table(name, [("zork",), ("name",), ("yuck",)])
+    assert list(read_terms(TASKS, name, None)) == ["zork", "name", "yuck"]
+    assert "'name' is read as a term" in caplog.text
+
+
+def test_a_workbook_may_have_notes_beside_its_terms():
+    write_table("a.xlsx", [("term", ""), ("zork", "new"), ("yuck", "")])
+    assert list(read_terms(TASKS, "a.xlsx", None)) == ["zork", "yuck"]
+
+
+def test_a_term_keeps_its_symbols():
+    Path("a.txt").write_text('#zork\nc#\n";)"\n')
+    assert list(read_terms(TASKS, "a.txt", None)) == ["#zork", "c#", ";)"]
 
 
 def test_a_term_may_name_its_tasks():

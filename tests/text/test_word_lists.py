@@ -14,8 +14,8 @@ NEVER = ["bad ass", "Ravi"]
 LISTS = WordLists(dict.fromkeys(ALWAYS, ("abuse",)) | dict.fromkeys(NEVER, ()))
 
 
-def matched(text):
-    found = LISTS.find([text], FOLDING.texts([text])).get(0)
+def matched(text, lists=LISTS):
+    found = lists.find([text], FOLDING.texts([text])).get(0)
     sides = (found.flagged.get("abuse", ()), found.hidden) if found else ((), ())
     return tuple([text[span.start : span.end] for span in side] for side in sides)
 
@@ -69,6 +69,12 @@ def test_a_protected_phrase_shields_only_the_terms_inside_it():
     assert matched("bad ass movie") == ([], ["bad ass"])
     assert matched("bad ass, ass") == (["ass"], ["bad ass,"])
     assert matched("@Ravi's mokka") == (["mokka"], ["@Ravi's"])
+
+
+def test_a_word_that_may_be_a_term_of_either_list_is_the_nearer_one():
+    lists = WordLists({"mokka": ("abuse",), "Moka": (), "ano": ("abuse",), "año": ()})
+    assert matched("mokkkka Moka Mooooka", lists) == (["mokkkka"], ["Moka", "Mooooka"])
+    assert matched("ano año", lists) == (["ano"], ["año"])
 
 
 PIECES = [*ALWAYS, *NEVER, "go", "gooo", "hóme", "m o k k a", "R4vi", "Raviii", "padam", "😀", "é"]

@@ -9,6 +9,7 @@ from offspan.errors import OffspanError, as_path, excerpt, listing, require, war
 from offspan.schema import ListName, Task
 from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
 from offspan.tables.contents import NOT_UTF_8, is_damaged
+from offspan.tables.table import HEADER_ROWS
 from offspan.text.word_lists import Tasks, term_keys
 
 TermSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Iterable[str]]
@@ -16,7 +17,8 @@ TermSource = str | os.PathLike[str] | Iterable[str] | Mapping[str, Iterable[str]
 
 _TERM_COLUMNS = ("term", "terms", "word", "words", "phrase", "phrases", "name", "names", "text")
 _SEVERAL_CELLS = re.compile(r"\t|[,;]")
-_AROUND_A_TERM = ' \t\r\n\xa0",;'
+_EMPTY_CELLS_BEFORE = re.compile(r'^[\s,;]+(?=[\w"#])')
+_COMMENT = re.compile(r"(?<!\S)#+(?!\S)")
 
 
 def read_terms(
@@ -78,22 +80,47 @@ def _terms(name: ListName, given: object) -> list[str]:
 def _file_entries(path: Path) -> Iterator[tuple[str, str]]:
     """Each term, and the task beside it or else an empty string."""
     file = open_table_file(path)
-    if file.lines is not None and not _has_columns(file):
-        yield from ((term, "") for term in _lines(file.source, file.lines, path))
-        return
-    table = (file.find(_is_header) or file.by_shape(header=False)).checked()
-    column, task = _term_column(table), table.column("task") if table.has("task") else None
-    for row in table.rows:
-        yield " ".join(row.cells[column].split()), "" if task is None else row.cells[task]
+    if file.lines is not None and not _has_header(file):
+        terms = filter(None, _lines(file.source, file.lines))
+        is_table = path.suffix.lower() in (".csv", ".tsv")
+        yield from ((x, "") for x in (_without_header(file.source, terms) if is_table else terms))
+    elif not (file.values or _has_header(file)):
+        table = file.by_shape(header=False).checked()
+        column = _term_column(table)
+        terms = filter(None, (_term(row.cells[column]) for row in table.rows))
+        yield from ((term, "") for term in _without_header(file.source, terms))
+    else:
+        table = (file.find(_is_header) or file.by_shape(header=False)).checked()
+        column, task = _term_column(table), table.column("task") if table.has("task") else None
+        for row in table.rows:
+            yield _term(row.cells[column]), "" if task is None else row.cells[task]
+
+
+def _term(cell: str) -> str:
+    """A `#` that stands alone starts a comment, so `#tag` is a term."""
+    return " ".join((_COMMENT.split(cell, 1)[0] if "#" in cell else cell).split())
+
+
+def _without_header(source: str, terms: Iterable[str]) -> Iterator[str]:
+    """In a single column, only the first row can be told from a term."""
+    for place, term in enumerate(terms):
+        if place >= HEADER_ROWS or not _is_header([fold_name(term)]):
+            yield term
+        elif place:
+            warn(f"{source}: {excerpt(term)} is read as a term. If it is the header, put it first.")
+            yield term
 
 
 def _is_header(names: Sequence[str]) -> bool:
     return not set(names).isdisjoint(_TERM_COLUMNS)
 
 
-def _has_columns(file: TableFile) -> bool:
-    """In a plain list, `word` may be a term. So a header counts only beside another name."""
-    return any(each.row.filled_width > 1 for each in file.headings(_is_header))
+def _has_header(file: TableFile) -> bool:
+    """`word` may be a term. So a header counts only beside another name, or at a sheet's top."""
+    return any(
+        each.row.filled_width > 1 or (file.lines is None and each.row == each.grid.preview[0])
+        for each in file.headings(_is_header)
+    )
 
 
 def _term_column(table: Table) -> int:
@@ -105,20 +132,15 @@ def _term_column(table: Table) -> int:
     return table.column(named[0]) if named else 0
 
 
-def _lines(source: str, lines: Sequence[str], path: Path) -> Iterator[str]:
-    may_have_header = path.suffix.lower() in (".csv", ".tsv")
+def _lines(source: str, lines: Sequence[str]) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         if is_damaged(line):
             raise RowError(source, number, NOT_UTF_8)
-        term = line.strip(_AROUND_A_TERM)
-        if not term or term == "#" or term.startswith("# "):
-            continue
-        if _SEVERAL_CELLS.search(term) and not line.lstrip().startswith('"'):
+        cell = _EMPTY_CELLS_BEFORE.sub("", _COMMENT.split(line, 1)[0]).rstrip(" \t\r\n,;").strip()
+        if _SEVERAL_CELLS.search(cell) and not cell.startswith('"'):
             problem = (
-                f"{excerpt(term)} looks like several cells. Put one term on each line, or add a "
-                "header with a column named term. Put quotes around a phrase that has a comma."
+                f"{excerpt(cell)} looks like several cells. Put one term on each line, or add a "
+                "header with a column named term. Put quotes around a term with , or ; in it."
             )
             raise RowError(source, number, problem)
-        if not (may_have_header and _is_header([fold_name(term)])):
-            yield " ".join(term.split())
-        may_have_header = False
+        yield _term(cell.strip('"'))

@@ -77,9 +77,14 @@ class WordLists:
             if not begun and self._first_words.isdisjoint(own):
                 continue
             earlier, begun = [*begun, (start, "")], []
+            flagging = set[int]()  # The starts of the `always_flag` terms that end here.
             for first, beginning in earlier:
                 for spelling in own:
-                    if (tasks := self._tasks.get(key := beginning + spelling)) is not None:
+                    # Nearer spellings come first. A stretched slur may also be read as a protected
+                    # name, and must not hide behind it.
+                    if tasks := self._tasks.get(key := beginning + spelling):
+                        flagging.add(first)
+                    if tasks or (tasks is not None and first not in flagging):
                         found.append(_Match(first, end, tasks))
                     if key in self._beginnings:
                         begun.append((first, f"{key} "))
