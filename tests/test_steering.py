@@ -216,6 +216,7 @@ def test_the_command_reports_what_the_saved_model_does(folder, capsys):
         ("dev.csv --task spam", "one of offensive"),
         ("--min_recall 0.9 --always_flag few.csv", "need labelled comments"),
         ("", "nothing to tune"),
+        ("--never_flag few.csv --task offensive", "narrows only always_flag"),
     ],
 )
 def test_a_refusal_saves_nothing(folder, capsys, arguments, problem):
@@ -234,6 +235,45 @@ def test_tuning_on_what_looks_like_training_data_gets_a_warning(folder, toy_data
     training = toy_data / "codemix-tamil" / "train_tamil_offensive_binary.tsv"
     offspan.tune("run/model", training, header=True, text_column=1, label_columns=2)
     assert "may have trained on these comments" in caplog.text
+    assert offspan.audit("run/model", labelled(), sample=30).report["training_rows"] is None
+    found = offspan.audit("run/model", training, header=True, text_column=1, label_columns=2)
+    found.save("audit.html")
+    assert found.report["training_rows"].startswith("The model may have trained on these")
+    assert "Audit on other comments" in Path("audit.html").read_text()
+
+
+def test_a_run_that_trained_on_its_dev_file_warns_only_of_that(light, toy_data, caplog):
+    for name, is_warned in (("held_out.tsv", False), ("dev_multi.tsv", True)):
+        shutil.copy(toy_data / "comma" / "train_multi.tsv", name)
+        offspan.tune(light("comma_best") / "model", name)
+        assert ("dev file too" in caplog.text) == is_warned
+
+
+@pytest.mark.parametrize(
+    ("name", "column"), [("out.csv", "predicted_offensive"), ("out.jsonl", "offensive")]
+)
+def test_a_models_answers_are_gold_labels_only_if_they_are_named(folder, caplog, name, column):
+    Path("new.txt").write_text("\n".join(comment.text for comment in labelled()))
+    command("label", folder, "new.txt", "--output", name)
+    for function in (offspan.tune, offspan.audit):
+        with pytest.raises(offspan.OffspanError, match=f"{column} are a model's answers"):
+            function(folder, name)
+    assert (
+        offspan.audit(folder, name, against=folder).report["tasks"]["offensive"]["quality"] is None
+    )
+    assert offspan.tune(folder, name, label_columns=column).report["tasks"].keys() == {"offensive"}
+    assert "a model's answers" not in caplog.text
+    offspan.score(name, name)
+    assert caplog.text.count("a model's answers") == 1
+
+
+def test_calibrate_scores_the_spans_that_the_lists_leave(folder):
+    spans = write_span_file(Path("s.csv"), 30)
+    model = offspan.load(folder, always_flag=["padam"], never_flag=["zork"])
+    results = model.explain([row["text"] for row in read_csv(spans)], all_spans=True)
+    before = offspan.calibrate(model, spans).report["before"]["char_f1"]
+    assert before < offspan.calibrate(folder, spans).report["before"]["char_f1"]
+    assert before == pytest.approx(offspan.score(spans, results)["char_f1"])
 
 
 def test_label_takes_lists_and_says_when_they_decide(folder, capsys):

@@ -2,8 +2,7 @@
 
 import os
 import pickle
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property, partial
@@ -17,21 +16,17 @@ from offspan.backends.digests import digest
 from offspan.backends.folder import (
     SavableBackend,
     check_new_folder,
-    is_foreign,
-    load_folder,
     save_folder,
 )
+from offspan.backends.opening import open_model
 from offspan.corpora.term_files import TermSource
 from offspan.errors import (
     CHECK_PATH,
     OffspanError,
-    as_names,
     as_path,
     first_line,
-    listing,
     naming_missing_libraries,
     reporting_file_errors,
-    require,
     require_one_of,
 )
 from offspan.explain.alone import Alone
@@ -39,10 +34,9 @@ from offspan.explain.methods import Methods, default_methods
 from offspan.explain.pipeline import Pipeline, SpanRequest
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
 from offspan.explain.steering import Steering
-from offspan.schema import Result, Task
+from offspan.explain.tasks import chosen_tasks, with_threshold
+from offspan.schema import Result
 from offspan.text.chunks import Errors, Texts, in_order, text_chunks
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class Predictor:
@@ -69,7 +63,7 @@ class Predictor:
         require_one_of("precision", precision, get_args(Precision))
         self.classifier = classifier
         self.methods = methods or default_methods()
-        self.tasks = _with_threshold(classifier.tasks, threshold)
+        self.tasks = with_threshold(classifier.tasks, threshold)
         self.precision = precision
         self.steering = steering or Steering()
         self.folder: Path | None = None  # Where it was loaded from.
@@ -187,7 +181,7 @@ class Predictor:
         """`explain`, yielding results as they are ready."""
         chosen = self.methods.choose(method, decoder)
         pipeline = self._pipeline(threshold, always_flag, never_flag)
-        wanted = _tasks_to_explain(pipeline.tasks, task)
+        wanted = chosen_tasks(pipeline.tasks, task, "explain", "--clean_labels")
         chosen.check(self.classifier)
         if isinstance(alone := chosen.explainer, Alone):
             chosen = replace(chosen, explainer=self._alone.setdefault(alone, replace(alone)))
@@ -234,7 +228,7 @@ class Predictor:
     def _pipeline(
         self, threshold: float | None, always_flag: TermSource | None, never_flag: TermSource | None
     ) -> Pipeline:
-        tasks = _with_threshold(self.tasks, threshold)
+        tasks = with_threshold(self.tasks, threshold)
         steering = self.steering.with_terms(tasks, always_flag, never_flag)
         return Pipeline(self.classifier, self.turn, tasks, steering)
 
@@ -280,43 +274,8 @@ def load(
             phrases, or such a list under each task's name.
         never_flag: Terms that are hidden from the model, beside the stored ones: a file or a list.
     """
-    path, allowed = as_path(folder), as_names("allow", allow)
-    # As typed, because a Windows path would turn the slash of `owner/name` around.
-    hub_name = _HUB_NAME.fullmatch(str(folder)) if not path.parent.exists() else None
-    if hub_name or is_foreign(path):
-        from offspan.models.pretrained import load_classifier
-
-        clean = None if clean_labels is None else as_names("clean_labels", clean_labels)
-        theirs = load_classifier(hub_name[0] if hub_name else str(path), clean, sigmoid, device)
-        model = Predictor(theirs, None, threshold, precision)
-    else:
-        classifier, methods, steering = load_folder(path, allowed, device)
-        require(
-            clean_labels is None and not sigmoid,
-            f"{path} knows what its labels mean. Leave out clean_labels and sigmoid.",
-        )
-        model = Predictor(classifier, methods, threshold, precision, steering)
-        model.folder = path.resolve()
+    opened = open_model(folder, device, allow, clean_labels, sigmoid)
+    model = Predictor(opened.classifier, opened.methods, threshold, precision, opened.steering)
+    model.folder = opened.folder
     model.steering = model.steering.with_terms(model.tasks, always_flag, never_flag)
     return model
-
-
-def _tasks_to_explain(tasks: Sequence[Task], named: str | Collection[str] | None) -> list[Task]:
-    possible = {task.name: task for task in tasks if task.clean}
-    require(
-        bool(possible),
-        "No label of this model is known to be clean, so there is nothing to explain. For a "
-        "Hugging Face classifier, pass --clean_labels, or clean_labels to load().",
-    )
-    names = possible if named is None else as_names("task", named)
-    require(
-        bool(names) and possible.keys() >= set(names),
-        f"The task to explain must be one of {listing(possible)}.",
-    )
-    return [task for name, task in possible.items() if name in names]
-
-
-def _with_threshold(tasks: tuple[Task, ...], threshold: float | None) -> tuple[Task, ...]:
-    if threshold is None:
-        return tasks
-    return tuple(replace(task, threshold=threshold) for task in tasks)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from offspan.cli import table_options
-from offspan.cli.predicting import add_opening_options
+from offspan.cli.predicting import OneFile, add_opening_options
 from offspan.errors import as_path
 from offspan.output.audit_page import print_checks
 from offspan.output.progress import comment_progress
@@ -71,11 +71,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LABELLED_FILE",
         help="comments that the model has not trained on; --against and --terms need no labels",
     )
-    add("--terms", metavar="FILE", help="names or identity terms to compare, one on each line")
+    add(
+        "--terms",
+        action=OneFile,
+        metavar="FILE",
+        help="names or identity terms to compare, one on each line",
+    )
     add("--against", metavar="OLD_MODEL", help="also show where this model's flags differ")
     add("--output", type=as_path, metavar="PAGE", help=f"by default {_DEFAULT_PAGE}")
     add("--json", action="store_true", help="print the figures; a page then needs --output")
-    add("--task", help="audit only this task; a single column of labels is then this task's")
+    add("--task", action="append", help="audit only this task; may be repeated")
     add(
         "--sample",
         type=int,

@@ -186,13 +186,13 @@ def add_list_options(group: argparse._ArgumentGroup) -> None:
         group.add_argument(
             f"--{name}_flag",
             f"--{name}-flag",
-            action=_OneFile,
+            action=OneFile,
             metavar="FILE",
             help=f"words and phrases that {effect}, one on each line",
         )
 
 
-class _OneFile(argparse.Action):
+class OneFile(argparse.Action):
     """By default a repeated flag would drop the first list in silence."""
 
     def __call__(

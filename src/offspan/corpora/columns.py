@@ -71,15 +71,22 @@ class CommentTable:
         column = self.text_column()
         return [comment_text(cell, self.table.header[column]) for cell in self.cells(column)]
 
-    def has_training_labels(self, column: int) -> bool:
-        """Whether offspan wrote this column, so that any renaming has been done already."""
+    def holds_answers(self, column: int) -> bool:
+        """Whether this column is a model's labels, as `label` and `explain` write them."""
         header = self.table.header
         if header[column].startswith(LABEL_PREFIX):
             # A result has scores, and a user's own JSON does not.
-            is_result = any(name.partition(".")[0] == "scores" for name in header)
-            return is_result or self.holds_corrections
-        is_corrected = self.lists_mistakes() and PREDICTED_PREFIX + header[column] in header
-        return is_corrected or header[column].startswith(PREDICTED_PREFIX)
+            return any(name.partition(".")[0] == "scores" for name in header)
+        return header[column].startswith(PREDICTED_PREFIX)
+
+    def has_training_labels(self, column: int) -> bool:
+        """Whether offspan wrote this column, so that any renaming has been done already."""
+        header = self.table.header
+        if self.holds_answers(column):
+            return True
+        if header[column].startswith(LABEL_PREFIX):
+            return self.holds_corrections
+        return self.lists_mistakes() and PREDICTED_PREFIX + header[column] in header
 
     def lists_mistakes(self) -> bool:
         """Whether this is a run's `mistakes.csv`, under any name."""

@@ -1,6 +1,6 @@
 """From some texts to their results: word lists, the model, calibration, and then spans."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -71,9 +71,14 @@ class Pipeline:
                 )
         unread = [Comment(ids[row], listed.shown[row]) for row, r in enumerate(ready) if not r]
         others = self._by_reading(request, unread)
-        found = (result or next(others) for result in ready)
+        return self.with_lists(listed, (result or next(others) for result in ready), request.tasks)
+
+    def with_lists(
+        self, listed: Listed, found: Iterable[Result], explained: Sequence[Task]
+    ) -> Iterator[Result]:
+        """Explanations of the shown texts, as those of the texts themselves."""
         split = self.classifier.cleaning.split
-        return listed.results(found, self.tasks, self._by_model, request.tasks, split)
+        return listed.results(found, self.tasks, self._by_model, explained, split)
 
     def _by_model(
         self, texts: Sequence[str], folded: Sequence[str] | None = None

@@ -56,6 +56,8 @@ def _outcomes(report: Mapping[str, Any]) -> Counter[str]:
 
 
 def _verdict(report: Mapping[str, Any]) -> str:
+    if report["training_rows"]:
+        return "Audit on other comments: the model may have trained on these."
     counts = _outcomes(report)
     if warnings := counts["warn"]:
         return f"Look before you ship: warnings in {warnings} of {counts.total()} checks."

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 from offspan.corpora.own.span_reading import read_span_comments, span_task
@@ -15,6 +16,8 @@ from offspan.errors import (
     require_number,
 )
 from offspan.explain.calibration import Calibration, cross_validate
+from offspan.explain.listed import Listed
+from offspan.explain.pipeline import Pipeline
 from offspan.explain.readings import Reading, read
 from offspan.predictor import Predictor, load
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
@@ -78,16 +81,22 @@ def calibrate(
     usable = _limited(given, limit, file.source)
     # If some have no gold span, telling the model which do would give the answer away.
     all_spans = all(comment.spans[target.name] for comment in usable)
+    listed = Listed.of([comment.text for comment in usable], model.steering.lists)
+    shown = [replace(c, text=text) for c, text in zip(usable, listed.shown, strict=True)]
     with model.turn():
         readings = read(
-            model.classifier, usable, model.tasks, chosen.uses_token_head, model.steering.scalings
+            model.classifier, shown, model.tasks, chosen.uses_token_head, model.steering.scalings
         )
         found = cross_validate(model.classifier, chosen, target, progress(readings), all_spans)
+    pipeline = Pipeline(model.classifier, model.turn, (target,), model.steering)
+    before, after = (
+        list(pipeline.with_lists(listed, each, [target])) for each in (found.before, found.after)
+    )
     report = {
         "method": name,
         "decoder": found.decoder.name,
         "all_spans": all_spans,
-        **_scores(usable, target, found),
+        **_scores(usable, target, replace(found, before=before, after=after)),
     }
     if report["gain"]["char_f1"] > 0:
         methods = methods.with_calibrated(name, target, found.decoder)

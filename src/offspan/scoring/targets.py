@@ -99,7 +99,7 @@ def _best(curve: Curve, target: Target, possible: NDArray[np.bool_]) -> str:
     if not possible.any():
         return "The model catches too few of these comments."
     values = getattr(curve, target.measure) * (-1 if target.measure == "false_alarm_rate" else 1)
-    cut = int(np.where(possible, values, -np.inf).argmax())
+    cut = np.flatnonzero(possible & (values == values[possible].max()))[-1]  # It catches most.
     return (
         f"The best that these comments show is {100 * abs(values[cut]):.3g}%, with "
         f"{curve.caught[cut]:,.0f} of {curve.abusive:,} abusive ones caught. Ask for less, label "

@@ -90,6 +90,10 @@ def test_a_file_with_one_label_gives_what_it_can(model, label):
     scores = found.report["tasks"]["offensive"]["quality"]["scores"]["model"]
     assert (scores["recall"] is None) == (label == "ok") == (scores["false_alarm_rate"] is not None)
     json.dumps(found.report, allow_nan=False)
+    many = audit(model, [{"text": text, "label": label} for text in TEXTS], sample=30)
+    assert {check["outcome"] for check in many.report["tasks"]["offensive"]["checks"][:2]} == {
+        "unknown"
+    }
 
 
 def test_each_task_of_a_comma_model_gets_its_own_labels(light, toy_data, printed, capsys):
@@ -104,6 +108,7 @@ def test_each_task_of_a_comma_model_gets_its_own_labels(light, toy_data, printed
     ]
     tasks = printed(model, write_table("some.csv", rows))["tasks"]
     assert {name: task["comments"] for name, task in tasks.items()} == {"gender": 2, "communal": 1}
+    assert len(printed(model, "some.csv", "--task=gender", "--task=communal")["tasks"]) == 2
     write_table("gold.csv", ROWS)
     assert "--task" in refusal(capsys, "audit", model, "gold.csv")
     assert list(printed(model, "gold.csv", "--task=Gender")["tasks"]) == ["gender"]
@@ -163,6 +168,12 @@ def test_bad_input_is_refused(model, capsys, arguments, message):
     Path("many.txt").write_text("\n".join(f"team {number}" for number in range(1001)))
     assert message in refusal(capsys, "audit", model, *arguments.split())
     assert not Path("audit.html").exists()
+
+
+def test_a_second_file_of_terms_is_not_dropped_in_silence(model, capsys):
+    with pytest.raises(SystemExit):
+        offspan("audit", model, "gold.csv", "--terms=other.txt", "--terms=names.txt")
+    assert "takes one file" in capsys.readouterr().err
 
 
 def test_saving_never_replaces_an_input(model):

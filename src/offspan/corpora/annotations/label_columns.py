@@ -1,7 +1,7 @@
 """Finding the label columns of one or more files, and giving each row's labels."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import zip_longest
@@ -13,7 +13,7 @@ from offspan.corpora.annotations.votes import Tally, majority_label
 from offspan.corpora.column_names import task_name
 from offspan.corpora.columns import CommentTable
 from offspan.corpora.labels import LabelRules
-from offspan.errors import OffspanError, excerpt, require
+from offspan.errors import OffspanError, excerpt, listing, require, warn
 from offspan.schema import Task
 from offspan.tables import RowError
 from offspan.tables.records import LABEL_PREFIX
@@ -38,11 +38,11 @@ class LabelColumns:
         was_cut: Whether the cutoff has divided any column.
     """
 
-    def __init__(self, rules: LabelRules, tasks: Sequence[Task] = ()) -> None:
+    def __init__(self, rules: LabelRules, tasks: Sequence[Task], refuses_answers: bool) -> None:
         self.schemes = {task.name: LabelScheme(task.name, rules, task.labels) for task in tasks}
         self.given: set[str] = set()
         self.was_cut = False
-        self._rules = rules
+        self._rules, self._refuses_answers = rules, refuses_answers
 
     @property
     def task_names(self) -> list[str]:
@@ -70,6 +70,8 @@ class LabelColumns:
         is_named = bool(self.schemes or table.layout.labels)
         found = self._find_again(table, predicted) if self.schemes else self._find(table, task)
         self.schemes = self.schemes or {name: LabelScheme(name, self._rules) for name in found}
+        if not (predicted or table.layout.labels):
+            self._check_for_answers(table, found.values())
         columns = []
         for name, index in found.items():
             self._check(table, index, is_named)
@@ -139,6 +141,16 @@ class LabelColumns:
             bool(self._rules.annotators and is_named) or not holds_spans(table, index),
             f"{table.source}: column {name} holds spans, not labels. Use {self._span_flag}.",
         )
+
+    def _check_for_answers(self, table: CommentTable, columns: Iterable[int]) -> None:
+        if answers := [table.table.names[i] for i in columns if table.holds_answers(i)]:
+            problem = (
+                f"{table.source}: the labels in {listing(answers)} are a model's answers. Add a "
+                "column of checked labels, named label or after its task. If you do mean the "
+                f"answers, name them with {self._rules.flags}label_columns."
+            )
+            require(not self._refuses_answers, problem)
+            warn(problem)
 
     @property
     def _span_flag(self) -> str:

@@ -60,11 +60,15 @@ class AnnotationReader:
 
     Args:
         tasks: The tasks, if they are known already.
+        refuses_answers: Refuse a model's answers as gold labels, unless a flag names their column.
+            By default they get a warning, since a model may learn from another.
     """
 
-    def __init__(self, rules: LabelRules, tasks: Sequence[Task] = ()) -> None:
+    def __init__(
+        self, rules: LabelRules, tasks: Sequence[Task] = (), refuses_answers: bool = False
+    ) -> None:
         self._rules = rules
-        self._columns = LabelColumns(rules, tasks)
+        self._columns = LabelColumns(rules, tasks, refuses_answers)
         self._span_types: set[str] = set()
         self._has_voted = self._has_read_tags = False
 

@@ -1,7 +1,7 @@
 """Running an audit, and saving its page."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,8 @@ from offspan.errors import (
     require,
     require_number,
 )
+from offspan.explain.steering import Steering
+from offspan.explain.tasks import chosen_tasks
 from offspan.output.audit_page import audit_page
 from offspan.output.files import check_output, write_text
 from offspan.predictor import Predictor, load
@@ -27,8 +29,9 @@ from offspan.review.arguments import ReadingArguments, check_type, layout_and_ru
 from offspan.review.auditing.answers import Answers, Cases, answers_of
 from offspan.review.auditing.checks import checks
 from offspan.review.auditing.findings import findings
-from offspan.review.auditing.gold import read_gold
 from offspan.review.auditing.terms import MOST_TERMS
+from offspan.review.gold import Gold, read_gold
+from offspan.review.leaks import Outcomes, warn_of_training_rows
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS
 from offspan.tables import fold_name
@@ -65,7 +68,7 @@ def audit(
     *,
     terms: str | os.PathLike[str] | Sequence[str] | None = None,
     against: Model | None = None,
-    task: str | None = None,
+    task: str | Collection[str] | None = None,
     sample: int = SAMPLE,
     progress: Callable[[int], object] = lambda texts: None,
     **reading: Unpack[ReadingArguments],
@@ -78,17 +81,16 @@ def audit(
             or `terms` they need no labels, and may be a list of strings.
         terms: Names or identity terms of one kind, as a file or a list, to compare.
         against: An old model, to find where the two differ.
-        task: Audit only this task. If the comments have one column of labels, it is this task's.
+        task: Audit only this task, or these. A single column of labels is a single task's.
         sample: The most comments that are altered and read again for each measurement.
         progress: Is given the number of texts that have been read, after each.
         reading: How to read the comments, as with the flags `--text_column` and so on.
     """
     require_number("The sample", sample, least=ENOUGH_COMMENTS, whole=True)
-    check_type("task", task, str | None, "a task's name")
     check_type("progress", progress, Callable, "a function")
     layout, rules = layout_and_rules(reading)
     new, old = _loaded(model), None if against is None else _loaded(against)
-    tasks = _audited_tasks(new, task)
+    tasks = chosen_tasks(new.tasks, task, "audit", "--model_clean_labels")
     names = [] if terms is None else _read_terms(terms, tasks)
     gold = read_gold(comments, tasks, layout, rules, needs_labels=not (old or names))
     tasks = [each for each in tasks if gold.abusive is None or each.name in gold.abusive]
@@ -99,6 +101,7 @@ def audit(
         return answers_of(model, texts, tasks, lambda: progress(next(done)))
 
     now = answers(new, texts, *tasks)
+    leak = gold.abusive and warn_of_training_rows(new, gold.source, _outcomes(new, gold, now))
     before = answers(old, texts, *old_tasks.values()) if old else {}
 
     def report_on(task: Task) -> dict[str, Any]:
@@ -131,6 +134,7 @@ def audit(
         "source": Path(gold.source).name,
         "comments": len(texts),
         "reading": list(gold.notes),
+        "training_rows": leak,
         "tasks": {each.name: report_on(each) for each in tasks},
     }
     return Audit(report, input_paths(model, comments, terms, against))
@@ -165,16 +169,14 @@ def _read_terms(given: TermSource, tasks: Sequence[Task]) -> list[str]:
     return terms
 
 
-def _audited_tasks(model: Predictor, name: str | None) -> list[Task]:
-    tasks = [task for task in model.tasks if task.clean]
-    require(
-        bool(tasks),
-        "No label of this model is known to be clean, so it flags nothing. For a Hugging Face "
-        "classifier, pass --model_clean_labels or --sigmoid, or their like to load().",
-    )
-    chosen = [task for task in tasks if name is None or fold_name(name) == fold_name(task.name)]
-    require(bool(chosen), f"The task must be one of {listing(task.name for task in tasks)}.")
-    return chosen
+def _outcomes(model: Predictor, gold: Gold, answers: Mapping[str, Answers]) -> Outcomes:
+    """Only the flags of a model that is still as its run left it compare with its validation."""
+    if model.tasks != model.classifier.tasks or model.steering != Steering():
+        return {}
+    return {
+        task: (answers[task].flagged[list(labels)], np.array(list(labels.values())))
+        for task, labels in (gold.abusive or {}).items()
+    }
 
 
 def _counterparts(old: Predictor, tasks: Sequence[Task]) -> dict[str, Task]:

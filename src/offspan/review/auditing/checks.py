@@ -52,8 +52,9 @@ def _baseline(quality: Quality) -> Check:
 
 
 def _calibration(quality: Quality, comments: int) -> Check:
-    if not (error := quality.scores[MODEL]["calibration_error"]) or comments < ENOUGH_COMMENTS:
-        return _too_few("calibration", "comments")
+    error, has_both_kinds = quality.scores[MODEL]["calibration_error"], bool(quality.curves)
+    if not (error and has_both_kinds and comments >= ENOUGH_COMMENTS):
+        return _too_few("calibration", "comments, some abusive and some clean")
     finding = f"The expected calibration error is {error.value:.3f}."
     if error.value <= _MOST_CALIBRATION_ERROR:
         return Check("calibration", "pass", finding)

@@ -9,8 +9,6 @@ from offspan.corpora.scored.sources import Source
 from offspan.corpora.term_files import TermSource
 from offspan.errors import (
     OffspanError,
-    as_names,
-    listing,
     naming_missing_libraries,
     reporting_file_errors,
     require,
@@ -18,15 +16,14 @@ from offspan.errors import (
     warn,
 )
 from offspan.explain.steering import Steering
+from offspan.explain.tasks import chosen_tasks
 from offspan.predictor import Predictor, load
 from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
-from offspan.review.auditing.gold import Gold, read_gold
-from offspan.review.tuning.leaks import warn_of_training_rows
+from offspan.review.gold import Gold, read_gold
+from offspan.review.leaks import warn_of_training_rows
 from offspan.review.tuning.samples import samples_of
 from offspan.review.tuning.task import FEWEST_OF_EACH_KIND, TunedTask, tune_task
-from offspan.schema import Task
 from offspan.scoring.targets import Measure, Target
-from offspan.tables import fold_name
 
 
 class TunedPredictor(Predictor):
@@ -96,16 +93,23 @@ def tune(
             always_flag is not None or never_flag is not None or replace_lists,
             "There is nothing to tune. Give labelled comments, always_flag or never_flag.",
         )
+        require(
+            task is None or always_flag is not None,
+            "With no labelled comments, a task narrows only always_flag. Leave it out.",
+        )
     model = model if isinstance(model, Predictor) else load(model)
-    tasks = _chosen_tasks(model.tasks, task)
+    tasks = chosen_tasks(model.tasks, task, "tune", "--model_clean_labels")
     steering = replace(model.steering, lists=None) if replace_lists else model.steering
     steering = steering.with_terms(tasks, always_flag, never_flag)
-    gold = None if comments is None else read_gold(comments, tasks, layout, rules, True)
-    found = dict(_tuned_tasks(model, steering, gold, target, base_rate, progress)) if gold else {}
+    found, notes = dict[str, TunedTask](), list[str]()
+    if comments is not None:
+        gold = read_gold(comments, tasks, layout, rules, needs_labels=True)
+        found.update(_tuned_tasks(model, steering, gold, target, base_rate, progress))
+        notes += gold.notes
     scalings = {**steering.scalings, **{name: each.scaling for name, each in found.items()}}
     # It shares the classifier, and so must share the lock that guards it.
     tuned = TunedPredictor.__new__(TunedPredictor)
-    vars(tuned).update(vars(model), reading_notes=gold.notes if gold else [])
+    vars(tuned).update(vars(model), reading_notes=notes)
     tuned.steering = replace(steering, scalings=scalings)
     tuned.tasks = tuple(
         replace(each, threshold=found[each.name].threshold) if each.name in found else each
@@ -129,21 +133,6 @@ def _target(values: Mapping[Measure, float | None]) -> Target | None:
     return given[0] if given else None
 
 
-def _chosen_tasks(tasks: Sequence[Task], named: str | Collection[str] | None) -> list[Task]:
-    possible = {fold_name(task.name): task for task in tasks if task.clean}
-    require(
-        bool(possible),
-        "No label of this model is known to be clean, so there is nothing to tune. For a Hugging "
-        "Face classifier, pass --model_clean_labels, or clean_labels to load().",
-    )
-    names = set(possible if named is None else map(fold_name, as_names("task", named)))
-    require(
-        bool(names) and names <= possible.keys(),
-        f"The task to tune must be one of {listing(task.name for task in possible.values())}.",
-    )
-    return [task for name, task in possible.items() if name in names]
-
-
 def _tuned_tasks(
     model: Predictor,
     steering: Steering,
@@ -165,7 +154,9 @@ def _tuned_tasks(
         require(not target, f"{problem} To tune only the other tasks, name them with --task.")
         warn(f"{problem} That task stays as it is.")
     samples = {name: sample for name, sample in samples.items() if name not in scarce}
-    warn_of_training_rows(model, gold.source, samples)
+    as_trained = (task for task in model.classifier.tasks if task.name in samples)
+    outcomes = {task.name: samples[task.name].outcomes(task) for task in as_trained}
+    warn_of_training_rows(model, gold.source, outcomes)
     for task in model.tasks:
         if sample := samples.get(task.name):
             old = steering.scalings.get(task.name)

@@ -11,7 +11,8 @@ from offspan.explain.pipeline import Pipeline
 from offspan.explain.protocols import Floats, abuse_of
 from offspan.explain.steering import Steering
 from offspan.predictor import Predictor
-from offspan.review.auditing.gold import Gold
+from offspan.review.gold import Gold
+from offspan.schema import Task
 from offspan.scoring.scaling import Scaling, fit_scaling
 from offspan.text.chunks import text_chunks
 from offspan.text.word_lists import WordLists
@@ -36,6 +37,11 @@ class Sample:
         """How many abusive comments and clean ones the model itself scores."""
         own = self.abusive[~self.listed]
         return int(own.sum()), int((~own).sum())
+
+    def outcomes(self, task: Task) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Of those comments, which an uncalibrated task flags, and which are abusive."""
+        flags = self.likeliest if task.threshold is None else self.scores >= task.threshold
+        return flags[~self.listed], self.abusive[~self.listed]
 
     def calibrated(self, scaling: Scaling | None) -> Floats:
         return np.where(self.listed, self.scores, scaling(self.scores) if scaling else self.scores)

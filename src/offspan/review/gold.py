@@ -68,12 +68,15 @@ def _has_labels(table: CommentTable, tasks: Sequence[Task], rules: LabelRules) -
         columns = table.label_columns().values()
     except OffspanError:
         return False
-    return all(any(map(is_usually_clean, set(table.cells(column)))) for column in columns)
+    return all(
+        any(map(is_usually_clean, set(table.cells(column)))) and not table.holds_answers(column)
+        for column in columns
+    )
 
 
 def _labelled(table: CommentTable, tasks: Sequence[Task], rules: LabelRules) -> Gold:
     _comments(_rows(table))  # This names the row of a text that no model can read.
-    reader, report = AnnotationReader(rules), ReadingReport()
+    reader, report = AnnotationReader(rules, refuses_answers=True), ReadingReport()
     if table.table.has("Labels") and is_comma(table) and not table.layout.labels:
         comments = comma.comma_comments(table.table)
         names = [task.name for task in comma.TASKS]
