@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, cast
+from typing import Literal, Protocol, cast
 
 import numpy as np
 from pytorch_lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader
 
 from offspan.backends.folder import TrainedBackend
-from offspan.corpora.corrections import clean_parts, repeated
+from offspan.corpora.corrections import repeated, rows_for_ngrams
 from offspan.corpora.disguised_copies import disguised_copies
 from offspan.errors import as_path, require, require_number
 from offspan.explain.protocols import LearnsFrom
@@ -30,6 +30,13 @@ Split = Literal["train", "val", "test", "predict"]
 Files = list[Path] | Path | None  # With `Path` first, a config would save a list as one path.
 
 _MIN_EVALUATION_BATCH = 32
+
+
+class _Module(Protocol):
+    """What the rows and batches depend on in the module that is being trained."""
+
+    classifier: TrainedBackend
+    part_penalty: float | None
 
 
 class CommentDataModule(LightningDataModule, ABC):
@@ -192,12 +199,16 @@ class CommentDataModule(LightningDataModule, ABC):
         return self.trainer
 
     @property
+    def _module(self) -> _Module:
+        return cast(_Module, self._trainer.lightning_module)
+
+    @property
     def _model_reads_tokens(self) -> bool:
-        return hasattr(self._trainer.lightning_module.classifier, "tokenizer")
+        return hasattr(self._module.classifier, "tokenizer")
 
     @property
     def _learns_from(self) -> Mapping[str, LearnsFrom]:
-        return cast(TrainedBackend, self._trainer.lightning_module.classifier).learns_from
+        return self._module.classifier.learns_from
 
     def _rows_to_draw(self) -> Sequence[Comment]:
         rows = self.comments("train")
@@ -212,14 +223,8 @@ class CommentDataModule(LightningDataModule, ABC):
         return repeated(self.corrected_comments(), epoch_rows)
 
     def _repeats_for_ngrams(self, other_rows: int) -> Sequence[Comment]:
-        corrections, module = (
-            self.corrected_comments(),
-            self.trainer and self.trainer.lightning_module,
-        )
-        rows = repeated(corrections, other_rows)
-        if getattr(module, "part_penalty", None) is not None:
-            rows += clean_parts(corrections, self.tasks, other_rows)
-        return rows
+        by_parts = self.trainer is not None and self._module.part_penalty is not None
+        return rows_for_ngrams(self.corrected_comments(), self.tasks, other_rows, by_parts)
 
     def _some_comments(self, split: Split) -> Sequence[Comment]:
         comments = self.training_rows() if split == "train" else self.comments(split)
@@ -237,7 +242,7 @@ class CommentDataModule(LightningDataModule, ABC):
 
     def _batches_of(self, split: Split) -> CommentBatches:
         trainer = self._trainer
-        tokenizer = cast(Classifier, trainer.lightning_module.classifier).tokenizer
+        tokenizer = cast(Classifier, self._module.classifier).tokenizer
         if split not in self._batches or self._batches[split].tokenizer is not tokenizer:
             self._batches[split] = CommentBatches(
                 self._some_comments(split),

@@ -11,6 +11,7 @@ from offspan.text.fingerprints import fingerprint
 from offspan.text.words import word_texts
 
 _MOST_REPEATS = 20
+_NGRAM_REPEATS, _ROWS_FOR_EACH_NGRAM_REPEAT = 5, 1500
 _ROWS_FOR_EACH_REPEAT = 4
 _WORDS_IN_A_PART = (1, 2, 4, 8)
 
@@ -75,13 +76,25 @@ def corrected(splits: Splits, corrections: Sequence[Comment]) -> Splits:
     )
 
 
-def repeated(corrections: Sequence[Comment], other_rows: int) -> list[Comment]:
+def repeated(
+    corrections: Sequence[Comment], other_rows: int, most: int = _MOST_REPEATS
+) -> list[Comment]:
     """The corrections, often enough to outweigh similar rows but not to drown all the others."""
     affordable = other_rows // (_ROWS_FOR_EACH_REPEAT * max(len(corrections), 1))
-    return [*corrections] * max(1, min(affordable, _MOST_REPEATS))
+    return [*corrections] * max(1, min(affordable, most))
 
 
-def clean_parts(
+def rows_for_ngrams(
+    corrections: Sequence[Comment], tasks: Sequence[Task], other_rows: int, by_parts: bool
+) -> list[Comment]:
+    """The rows that teach the corrections to an n-gram model, which may judge comments by parts."""
+    # Few rows are soon outweighed, and further repeats only harm the answers on other comments.
+    enough = max(_NGRAM_REPEATS, other_rows // _ROWS_FOR_EACH_NGRAM_REPEAT)
+    rows = repeated(corrections, other_rows, min(enough, _MOST_REPEATS))
+    return rows + _clean_parts(corrections, tasks, other_rows) if by_parts else rows
+
+
+def _clean_parts(
     corrections: Sequence[Comment], tasks: Sequence[Task], other_rows: int
 ) -> list[Comment]:
     """Runs of words from the corrections, as rows with their clean labels.

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan import OffspanError
-from offspan.corpora.corrections import latest, repeated
+from offspan.corpora.corrections import latest, repeated, rows_for_ngrams
 from offspan.datamodules import BaselineDataModule, CommaDataModule, OwnDataModule
 from offspan.schema import Comment, Span, Task
 from offspan.training.resuming import data_digests
@@ -208,3 +208,12 @@ def test_the_last_label_stands_and_spans_keep_their_own_text(answers):
 def test_many_corrections_are_repeated_less_often():
     counts = [len(repeated([Comment("", "a")] * count, 8000)) for count in (0, 10, 1000, 5000)]
     assert counts == [0, 200, 2000, 5000]
+
+
+def test_ngrams_get_repeats_by_the_size_of_the_data_and_the_parts_of_clean_corrections():
+    fixed = [Comment("", "a b", {"t": "no"}), Comment("", "c d", {"t": "yes"})]
+    tasks = [Task("t", ("no", "yes"), ("no",))]
+    for rows, repeats in [(3000, 5), (15_000, 10), (100_000, 20)]:
+        assert rows_for_ngrams(fixed, tasks, rows, by_parts=False) == fixed * repeats
+    parts = rows_for_ngrams(fixed, tasks, 3000, by_parts=True)[10:]
+    assert sorted(part.text for part in parts) == ["a", "a b", "b"]
