@@ -111,6 +111,21 @@ def test_a_later_training_file_corrects_the_labels_that_it_changes():
     assert [(c.text, c.labels["label"]) for c in data.corrected_comments()] in (rows, rows[::-1])
 
 
+@pytest.mark.parametrize("name", ["corrections.csv", "Corrections (2).xlsx"])
+def test_every_row_of_a_later_file_named_corrections_is_one(name):
+    rows = [(c.text, c.labels["label"]) for c in one_of_each_split()]
+    rows += [(f"new {n}", "rude") for n in range(30)]
+    data = own(train_file=["train.csv", write_table(name, [("text", "label"), *rows])])
+    assert {c.text: c.labels["label"] for c in data.corrected_comments()} == dict(rows)
+    assert all(places(data, text) == [("train", {"label": label})] for text, label in rows)
+
+
+@pytest.mark.parametrize("content", ["", "\n", "\ufeff\r\n"])
+def test_an_empty_file_of_corrections_gives_a_warning(content):
+    Path("fixed.csv").write_bytes(content.encode())
+    assert "warning: fixed.csv has no corrections yet." in own(corrections="fixed.csv").report()
+
+
 def test_a_later_file_that_changes_every_label_leaves_validation_as_it_is():
     flipped = [(text, "ok" if label == "rude" else "rude") for text, label, _ in ROWS]
     data = own(train_file=["train.csv", write_table("later.csv", [("text", "label"), *flipped])])

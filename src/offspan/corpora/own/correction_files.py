@@ -1,5 +1,6 @@
 """Reading files of corrections, in which a row may have any of its labels and spans."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -96,4 +97,6 @@ def _unknown_tasks(table: CommentTable, tasks: Sequence[Task]) -> list[str]:
 
 
 def _is_empty(path: Path) -> bool:
-    return path.is_file() and not path.stat().st_size
+    """An editor or a spreadsheet saves an empty file with a byte order mark or a line end."""
+    is_short = path.is_file() and path.stat().st_size <= len(BOM_UTF8 + b"\r\n")
+    return is_short and not path.read_bytes().removeprefix(BOM_UTF8).strip()

@@ -96,18 +96,23 @@ class LabelFiles:
 
 
 def _corrected_texts(files: Sequence[Annotations]) -> set[str]:
-    """The texts to which a later file gives another label, and all those of a file of mistakes."""
+    """The texts to which a later file gives another label, and all those of a file of fixes."""
     if len(files) == 1:
         return set()
     texts: set[str] = set()
     earlier: dict[tuple[str, str], str] = {}
     for file in files:
-        if earlier and file.table.lists_mistakes():
+        if earlier and _holds_corrections(file.table):
             texts.update(map(fingerprint, file.table.texts()))
         own = {(fingerprint(c.text), t): x for c in file.comments for t, x in c.labels.items()}
         texts.update(key[0] for key, label in own.items() if earlier.get(key, label) != label)
         earlier |= own
     return texts
+
+
+def _holds_corrections(table: CommentTable) -> bool:
+    name = Path(table.source).name.casefold()
+    return name.startswith("corrections") or table.lists_mistakes()
 
 
 def without_unused_labels(task: Task, comments: Sequence[Comment]) -> Task:
