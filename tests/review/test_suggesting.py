@@ -5,6 +5,7 @@ import string
 import tracemalloc
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,22 @@ def test_rows_that_take_no_part_are_counted(model, caplog):
     assert vars(found.counts) == {"rows": 5, "excluded": 1, "blank": 1, "unreadable": 2}
     assert "cannot be read: 2. The first is comments, row 1: the comment has over" in caplog.text
     assert "Only 1 comments" in caplog.text
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_text_is_excluded_however_its_letters_are_composed(model, forms):
+    text, labelled = (normalize(form, "போடா café") for form in forms)
+    found = offspan.suggest(model, [text, "bro"], 1, exclude=[Comment("", labelled)])
+    assert found.counts.excluded == 1
+
+
+def test_a_column_number_does_not_hide_the_texts_of_a_file_with_other_columns(model):
+    write_table("in.csv", [("site", "said"), *(("s", text) for text in TEXTS)])
+    write_table("like.csv", [("site", "said"), ("s", TEXTS[0])])
+    write_table("other.csv", [("text", "label"), (TEXTS[1], "ok")])
+    columns = {"text_column": 2, "header": True}
+    found = offspan.suggest(model, "in.csv", 1, exclude=["like.csv", "other.csv"], **columns)
+    assert found.counts.excluded == 2
 
 
 def test_a_task_can_be_named(light):

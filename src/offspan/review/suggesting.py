@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from unicodedata import normalize
 
 from offspan.corpora.columns import Column, Layout
 from offspan.corpora.given_rows import Comments, given_rows
@@ -111,7 +113,7 @@ def suggest(
     rows = given_rows(comments, layout, "comments")
     are_paths = isinstance(exclude, list | tuple) and all(map(_is_path, exclude))
     labelled = list(exclude) if are_paths else [exclude]
-    known = {text for source in labelled for text in _fingerprints(source, layout)}
+    known = {text for source in labelled for text in _keys(source, layout)}
     sources = [workbook_of(as_path(x))[0] for x in (model, comments, *labelled) if _is_path(x)]
     model = model if isinstance(model, Predictor) else load(model)
     explain = partial(model.iter_explain, method=method, task=task)
@@ -138,15 +140,27 @@ def suggest(
     return Suggestions(results, shaded, chosen, counts, model.tasks, name, sources)
 
 
-def _fingerprints(source: Comments, layout: Layout) -> Iterator[str]:
-    try:
-        rows = given_rows(source, layout, "exclude")
-    except OffspanError:  # A labelling tool names its columns in its own way.
-        rows = given_rows(source, Layout(), "exclude")
-    for row in rows:
+def _keys(source: Comments, layout: Layout) -> Iterator[str]:
+    """The labelled texts. A labelling tool names and orders its columns in its own way."""
+    readings, errors = [], []
+    for each in dict.fromkeys([layout, Layout()]):
+        try:
+            readings.append(given_rows(source, each, "exclude"))
+        except OffspanError as error:
+            errors.append(error)
+        # A number finds some column in any file, so the column with a usual name is read too.
+        if readings and not isinstance(layout.text, int):
+            break
+    if not readings:
+        raise errors[0]
+    for row in chain(*readings):
         if row.error:
             raise OffspanError(row.error)
-        yield fingerprint(row.text)
+        yield _key(row.text)
+
+
+def _key(text: str) -> str:
+    return fingerprint(normalize("NFC", text))
 
 
 def _candidates(rows: Iterable[InputRow], known: set[str], counts: Counts) -> Iterator[InputRow]:
@@ -158,7 +172,7 @@ def _candidates(rows: Iterable[InputRow], known: set[str], counts: Counts) -> It
             first_error = first_error or row.error
         elif not row.text.strip():
             counts.blank += 1
-        elif known and fingerprint(row.text) in known:
+        elif known and _key(row.text) in known:
             counts.excluded += 1
         else:
             yield row
