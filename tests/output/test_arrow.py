@@ -62,6 +62,7 @@ def test_the_kind_and_the_schema_do_not_depend_on_the_rows(model, kind, texts):
         (pa.array([RUDE, None], pa.large_string()), "a"),
         (pa.array([RUDE.encode(), None]), "a"),
         (pa.array([RUDE, None]).dictionary_encode(), "a"),
+        (pa.DictionaryArray.from_arrays([0, None], pa.array([RUDE], pa.string_view())), "a"),
         (pa.array([{"b": {"c": RUDE}}, None]), "a.b.c"),
         (pa.array(["skipped", RUDE, None]).slice(1), "a"),
     ],

@@ -122,6 +122,8 @@ def _explained(
 
 def _decoded(cells: pa.Array) -> list[str | None]:
     """Each cell's text. Spark lets a string hold any bytes, so broken UTF-8 must stop no job."""
+    if pa.types.is_dictionary(cells.type):  # Arrow cannot decode a dictionary of string views.
+        cells = cells.cast(pa.dictionary(cells.type.index_type, pa.large_binary()))
     return [
         None if cell is None else cell.decode(errors="surrogateescape")
         for cell in cells.cast(pa.large_binary()).to_pylist()
