@@ -177,6 +177,13 @@ def test_the_keyboard_does_the_same(show):
     assert (page.input_value("#search"), page.inner_text("#done")) == ("ux1", "3 reviewed")
 
 
+def test_a_comment_without_marks_gets_no_gold_spans_from_the_key_that_confirms_them(show):
+    row, result = outcome(0, "you big oaf", 0.9)
+    page = show([(row, replace(result, spans=None))])
+    press(page, "j 2 m")
+    assert saved(page) == {"0": ({"insult": "yes"}, {})}
+
+
 def test_work_survives_a_reload_and_is_shared_by_tabs_but_not_by_other_pages(show):
     page = show(FEW)
     other_tab = open_page(page.context, "page.html")

@@ -147,6 +147,8 @@ const actions = {
     showChange(card);
   },
   keep(card) {
+    // Without marks there is nothing to confirm, and an abusive comment would get no gold span.
+    if (!marksOf(card.comment, card.task).includes("1")) return;
     setMarks(card.comment, card.task, marksOf(card.comment, card.task));
     showChange(card);
   },
