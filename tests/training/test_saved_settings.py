@@ -76,6 +76,20 @@ def test_a_run_keeps_its_settings_when_the_shipped_config_changes(run, encoder, 
     assert "model.dropout 0.1 (not 0.4)" in said
 
 
+def test_a_released_run_on_several_files_opens(run):
+    names = ["a, b.csv", "it's 😀.csv"]
+    files = [Path(write_table(name, own_rows(120))).absolute() for name in names]
+    (run / "inputs.json").unlink()
+    header, _, text = (run / "config.yaml").read_text().partition("\n")
+    config = yaml.safe_load(text)
+    config["data"]["init_args"]["train_file"] = str(files)
+    (run / "config.yaml").write_text(f"{header}\n{yaml.dump(config)}")
+    cli = RunCLI("fit", ["--config=run/config.yaml", "--ckpt_path=last"])
+    assert (cli.config.data.init_args.train_file, cli.saved.passed) == (files, [])
+    offspan("test", "--config=run/config.yaml")
+    assert "test/macro_f1" in metrics(run)
+
+
 def test_a_setting_that_is_newer_than_the_run_is_no_conflict(run):
     text = (run / "config.yaml").read_text()
     (run / "config.yaml").write_text(text.replace("    held_out: 0.1\n", ""))

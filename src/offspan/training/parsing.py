@@ -22,6 +22,7 @@ from offspan.training.arguments import Arguments
 from offspan.training.parse_errors import RaisingParser, short_parse_errors
 from offspan.training.process_state import borrowed_process
 from offspan.training.runs import saved_run
+from offspan.training.saved_settings import with_file_lists
 from offspan.training.settings import CheckpointSettings, WandbSettings
 from offspan.training.trainer import Trainer, register_accelerator_resolver
 
@@ -118,7 +119,7 @@ class ExperimentCLI(LightningCLI):
     def parse(self, arguments: Arguments) -> Namespace:
         """The config that some arguments give, with a full path for each file of data."""
         if arguments not in self._parsed:
-            config = self._parsed[arguments] = self.parser.parse_args(list(arguments.items))
+            config = self._parsed[arguments] = self.parser.parse_args(with_file_lists(arguments))
             run = saved_run(arguments.config_files)
             data = config.get("data.init_args")
             for name, value in vars(data).items() if data else ():

@@ -4,21 +4,25 @@ The run's settings hold. Only the user's flags and own config files change them,
 shipped config that the run was not started with. An upgrade therefore changes no run.
 """
 
+import ast
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
 from jsonargparse import Namespace
 
 from offspan.runs.folder import RunFolder
 from offspan.runs.inputs import RunInputs
 from offspan.runs.settings import Settings, differences, flatten
-from offspan.training.arguments import Arguments
+from offspan.training.arguments import Arguments, as_flags
 from offspan.training.configs import is_overlay, shipped_name
 
 # Runs of format versions 1 and 2 did not record their configs. These settings tell them apart.
 _NAME_A_CONFIG = {"model.class_path", "data.class_path", "model.encoder", "data.language"}
+_PATH_LIST = re.compile(r"\[(Posix|Windows)Path\(")
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,29 @@ def flat(config: Namespace) -> Settings:
     settings = flatten(config.as_dict())
     not_settings = ("config", "run_dir", "ckpt_path", "data.seed")
     return {k: v for k, v in settings.items() if k not in not_settings and "__" not in k}
+
+
+def with_file_lists(arguments: Arguments) -> list[str]:
+    """The arguments, with flags after each config that repair its lists of files.
+
+    Runs of format versions 1 and 2 saved such a list as one string: `[PosixPath('a.csv'), ...]`.
+    """
+    items = []
+    for item in arguments.items:
+        items.append(item)
+        for file in Arguments((item,)).config_files:
+            items += as_flags(_file_lists(file))
+    return items
+
+
+def _file_lists(config: Path) -> dict[str, list[object]]:
+    text = config.read_text("utf-8", "replace") if config.is_file() else ""
+    settings = flatten(yaml.safe_load(text)) if _PATH_LIST.search(text) else {}
+    return {
+        name: [n.value for n in ast.walk(ast.parse(value)) if isinstance(n, ast.Constant)]
+        for name, value in settings.items()
+        if isinstance(value, str) and _PATH_LIST.match(value)
+    }
 
 
 def _used_by_the_run(run: RunFolder, shipped: dict[Path, str], differing: list[str]) -> list[Path]:
