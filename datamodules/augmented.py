@@ -10,8 +10,8 @@ from offspan.corpora.lexicon import build_lexicon, read_lexicon
 from offspan.errors import listing, require
 from offspan.schema import Comment, Task
 
-from .base import Split
 from .baseline import BaselineDataModule
+from .source import Split
 
 
 class AugmentedDataModule(BaselineDataModule):

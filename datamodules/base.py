@@ -1,12 +1,9 @@
 """What every DataModule shares: batching by length, and dividing batches among processes."""
 
 import random
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from statistics import fmean
-from typing import Literal, Protocol, cast
+from typing import Protocol, cast
 
 import numpy as np
 from pytorch_lightning import LightningDataModule, Trainer
@@ -15,19 +12,16 @@ from torch.utils.data import DataLoader
 from offspan.backends.folder import TrainedBackend
 from offspan.corpora.corrections import repeated, rows_for_ngrams
 from offspan.corpora.disguised_copies import disguised_copies
-from offspan.errors import as_path, require, require_number
+from offspan.errors import require, require_number
 from offspan.explain.protocols import LearnsFrom
 from offspan.models.batches import Batch
 from offspan.models.classifier import Classifier
-from offspan.schema import Comment, Result, Task
-from offspan.text.cleaning import Cleaning
+from offspan.schema import Comment
 
-from .loading import CommentBatches, Positions, ResumingSampler
+from .loading import CommentBatches, ResumingSampler
 from .sampling import TrainingOrder, batches_by_length, training_shares
+from .source import CommentSource, Split
 from .texts import TextBatches
-
-Split = Literal["train", "val", "test", "predict"]
-Files = list[Path] | Path | None  # With `Path` first, a config would save a list as one path.
 
 _MIN_EVALUATION_BATCH = 32
 
@@ -39,7 +33,7 @@ class _Module(Protocol):
     part_penalty: float | None
 
 
-class CommentDataModule(LightningDataModule, ABC):
+class CommentDataModule(LightningDataModule, CommentSource):
     """Comments with labels, in batches for the model that is being trained.
 
     Args:
@@ -52,11 +46,6 @@ class CommentDataModule(LightningDataModule, ABC):
             saved model then reads all text so.
         disguised_share: Also train on a disguised copy of this share of the labelled comments.
     """
-
-    tasks: tuple[Task, ...]
-    cleaning = Cleaning()
-    predicts_spans = False
-    """Whether the shared task asks for spans rather than labels."""
 
     def __init__(
         self,
@@ -86,30 +75,6 @@ class CommentDataModule(LightningDataModule, ABC):
         self.seed = seed
         self._batches: dict[Split, CommentBatches] = {}
 
-    @abstractmethod
-    def comments(self, split: Split) -> Sequence[Comment]:
-        """The rows of a split, in order."""
-
-    @abstractmethod
-    def describe(self) -> str:
-        """Which labels a model trained here has seen, to be shown beside its scores."""
-
-    @abstractmethod
-    def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
-        """Write the results for `comments("predict")` as the shared task takes them."""
-
-    def span_comments(self, split: Split) -> Sequence[Comment]:
-        """The comments that spans are judged on, with gold spans if the corpus has them."""
-        return [
-            comment
-            for comment in self.comments(split)
-            if any(task.flags(comment.labels.get(task.name)) for task in self.tasks)
-        ]
-
-    def report(self) -> Sequence[str]:
-        """Lines that tell the user how their files were understood."""
-        return ()
-
     def needs_a_gpu(self) -> bool:
         """Whether a fit would take hours on a CPU."""
         return not self.sample and self.epoch_rows is None
@@ -123,30 +88,6 @@ class CommentDataModule(LightningDataModule, ABC):
         if not self._model_reads_tokens:
             return 0
         return sum(self._batches_of(split).is_long[: len(self.comments(split))])
-
-    def baseline_lexicon(self) -> frozenset[str]:
-        """The words that the lexicon baseline marks."""
-        return frozenset()
-
-    def positions(self) -> Positions | None:
-        """What gives a comment's position labels, if this data set has them."""
-        return None
-
-    def span_tasks(self) -> tuple[str, ...]:
-        """The tasks for which training rows have spans, gold or from augmentation."""
-        return ()
-
-    def marked_share(self, task: str) -> float:
-        """How much of a comment its spans cover, as a mean over the training rows with spans."""
-        return fmean(
-            sum(span.end - span.start for span in comment.spans[task]) / max(len(comment.text), 1)
-            for comment in self.comments("train")
-            if task in comment.spans
-        )
-
-    def corrected_comments(self) -> Sequence[Comment]:
-        """The user's corrections, which every epoch repeats."""
-        return ()
 
     def training_rows(self) -> Sequence[Comment]:
         """The training comments, their disguised copies, and an epoch's repeats of corrections."""
@@ -254,8 +195,3 @@ class CommentDataModule(LightningDataModule, ABC):
                 self._learns_from if split == "train" else None,
             )
         return self._batches[split]
-
-
-def paths_of(files: Files) -> list[Path]:
-    """The files of a setting that may name none, one or several."""
-    return list(map(as_path, files if isinstance(files, list) else [files] if files else []))

@@ -9,7 +9,7 @@ from offspan.corpora.tamil_splits import corpus_splits
 from offspan.output.submissions import write_span_submission
 from offspan.schema import Comment, Result
 
-from .base import Split
+from .source import Split
 from .splits import SplitsDataModule
 
 

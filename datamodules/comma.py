@@ -16,7 +16,9 @@ from offspan.output.submissions import write_comma_submission
 from offspan.schema import Comment, Result
 from offspan.text.cleaning import Cleaning
 
-from .base import CommentDataModule, Files, Split, paths_of
+from .base import CommentDataModule
+from .settings import Files, paths_of
+from .source import Split
 
 
 class CommaDataModule(CommentDataModule):

@@ -8,8 +8,8 @@ from offspan.corpora.augmentation import position_labels
 from offspan.schema import Comment
 
 from .augmented import AugmentedDataModule
-from .base import Split
 from .loading import Positions
+from .source import Split
 
 
 class MultiLabelDataModule(AugmentedDataModule):

@@ -11,7 +11,7 @@ from offspan.output.files import replacing_text
 from offspan.output.submissions import write_semeval_lines
 from offspan.schema import Comment, InputRow, Result
 
-from .base import Split
+from .source import Split
 from .splits import SplitsDataModule
 
 

@@ -1,9 +1,7 @@
 """What the DataModules with labels and spans share, whether they read a corpus or your files."""
 
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -14,17 +12,17 @@ from offspan.corpora.own import OwnFiles, own_splits, with_corrections
 from offspan.corpora.own.files import FLAGS
 from offspan.corpora.splits import Splits
 from offspan.corpora.tamil_splits import sample_splits
-from offspan.errors import listing, require
+from offspan.errors import require
 from offspan.output.jsonl import save_results
 from offspan.schema import Comment, Result, Task
 from offspan.scoring.baselines import span_words
 
-from .base import CommentDataModule, Files, Split, paths_of
-
-Label = str | int | float | bool  # YAML reads a label such as `no` or `1` as a non-string.
+from .base import CommentDataModule
+from .learnt_spans import LearntSpans
+from .settings import Files, Label, by_split, listed, names, paths_of
+from .source import Split
 
 _ROWS_THAT_A_CPU_TRAINS_IN_AN_HOUR = 20_000
-_FEWEST_MARKED_COMMENTS = 40
 
 
 class SplitsDataModule(CommentDataModule):
@@ -91,16 +89,16 @@ class SplitsDataModule(CommentDataModule):
         self.min_epoch_rows = min_epoch_rows
         self.train_on_spans = train_on_spans
         self.files = OwnFiles(
-            labels=_by_split(train_file, val_file, test_file),
-            spans=_by_split(span_file, val_span_file, test_span_file),
+            labels=by_split(train_file, val_file, test_file),
+            spans=by_split(span_file, val_span_file, test_span_file),
             layout=Layout(
-                text_column, tuple(_listed(label_columns)), id_column, span_column, header, FLAGS
+                text_column, tuple(listed(label_columns)), id_column, span_column, header, FLAGS
             ),
             rules=LabelRules(
-                _names(label_map or {}),
-                _names(clean_labels),
+                names(label_map or {}),
+                names(clean_labels),
                 FLAGS,
-                _names(span_types),
+                names(span_types),
                 label_cutoff,
                 annotators,
             ),
@@ -145,7 +143,7 @@ class SplitsDataModule(CommentDataModule):
         return labelled + self._span_rows if split == "train" and self._span_rows else labelled
 
     def corrected_comments(self) -> Sequence[Comment]:
-        rows = map(self._with_learnt_spans, self.splits.corrections)
+        rows = map(self._spans.only_learnt, self.splits.corrections)
         return [comment for comment in rows if comment.labels or comment.spans]
 
     def span_tasks(self) -> tuple[str, ...]:
@@ -159,56 +157,18 @@ class SplitsDataModule(CommentDataModule):
         )
 
     @cached_property
-    def _marked_comments(self) -> Counter[str]:
-        """For each task, how many training comments have a span."""
-        given = self.splits.training_spans
-        return Counter(task for comment in given for task, spans in comment.spans.items() if spans)
-
-    @cached_property
-    def _learnt_span_tasks(self) -> set[str]:
-        optional = self.train_on_spans == "auto" and "train" in self.files.labels
-        fewest = _FEWEST_MARKED_COMMENTS if optional else 1
-        counts = self._marked_comments.items()
-        return {task for task, count in counts if self.train_on_spans and count >= fewest}
-
-    def _with_learnt_spans(self, comment: Comment) -> Comment:
-        spans = {t: each for t, each in comment.spans.items() if t in self._learnt_span_tasks}
-        return replace(comment, spans=spans)
+    def _spans(self) -> LearntSpans:
+        return LearntSpans(self.splits, self.files, self.train_on_spans)
 
     @cached_property
     def _span_rows(self) -> list[Comment]:
-        """The rows that teach spans.
-
-        Their labels are removed, because the labelled rows already have or hold out most of them.
-        """
-        rows = self.splits.training_spans if self._learnt_span_tasks else ()
-        given = [comment for comment in map(self._with_learnt_spans, rows) if comment.spans]
-        require(
-            bool(given) or self.train_on_spans is not True,
-            "There are no spans to train on. Pass --data.span_file FILE, or use --config "
-            "spans_zero_shot.",
-        )
-        return [replace(comment, labels={}) for comment in given]
+        return self._spans.rows()
 
     def span_comments(self, split: Split) -> Sequence[Comment]:
         return self.splits.annotated[split] or super().span_comments(split)
 
     def report(self) -> Sequence[str]:
-        lines = list(self.splits.report)
-        unlearnt = sorted(self._marked_comments.keys() - self._learnt_span_tasks)
-        if unlearnt and self.train_on_spans:
-            fate = "only scored" if self.files.spans else "not learnt"
-            lines.append(
-                f"warning: Under {_FEWEST_MARKED_COMMENTS} training comments have a span for "
-                f"{listing(unlearnt)}, so the spans are {fate}. Mark more, or pass "
-                "--data.train_on_spans true."
-            )
-        elif unlearnt and any(any(c.spans.values()) for c in self.splits.corrections):
-            lines.append(
-                "warning: The corrections teach only their labels. To learn their spans too, pass "
-                "--data.train_on_spans true."
-            )
-        return lines
+        return [*self.splits.report, *self._spans.warnings()]
 
     def describe(self) -> str:
         if count := len(self._span_rows):
@@ -232,26 +192,3 @@ class SplitsDataModule(CommentDataModule):
         path = folder / "pred_test.jsonl"
         save_results(results, path)
         return path
-
-
-def _listed(setting: Any) -> list[Any]:
-    return [] if setting is None else setting if isinstance(setting, list) else [setting]
-
-
-def _by_split(train: Files, val: Files, test: Files) -> dict[str, list[Path]]:
-    files = {"train": train, "val": val, "test": test}
-    return {split: paths_of(given) for split, given in files.items() if given}
-
-
-def _names(setting: Any) -> Any:
-    """A label setting with each name as a string. YAML makes numbers of some."""
-    require(
-        not isinstance(setting, bool),
-        "In data.label_map, clean_labels and span_types, YAML reads a bare OFF, no, yes or true as "
-        "a truth value. Put quotes around it.",
-    )
-    if isinstance(setting, Mapping):
-        return {_names(key): _names(value) for key, value in setting.items()}
-    if isinstance(setting, list):
-        return list(map(_names, setting))
-    return None if setting is None else str(setting)
