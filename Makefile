@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 # ENCODER=FacebookAI/xlm-roberta-base takes the papers' encoder; OPTIONS go to the benchmark.
 ENCODER ?= sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 RUN ?= runs/bench-$(notdir $(ENCODER))
-bench: $(PEERS) bench-serving | $(RUN)/model
+bench: $(PEERS) $(if $(OPTIONS),,bench-serving) | $(RUN)/model
 	$(BIN)/python -m benchmarks.light --encoder_model $(RUN)/model
 	$(BIN)/python -m benchmarks.speed $(RUN)/model --encoder $(ENCODER) $(OPTIONS)
 
