@@ -36,7 +36,7 @@ def prediction_parser(command: str, description: str) -> argparse.ArgumentParser
     )
     parser.add_argument("--text", action="append", help="a comment; may be repeated")
     _add_output_options(parser.add_argument_group("output"))
-    _add_model_options(parser.add_argument_group("model"))
+    add_model_options(parser.add_argument_group("model"))
     table_options.add_column_options(parser, "reading INPUT")
     return parser
 
@@ -139,7 +139,8 @@ def _add_output_options(group: argparse._ArgumentGroup) -> None:
     )
 
 
-def _add_model_options(group: argparse._ArgumentGroup) -> None:
+def add_model_options(group: argparse._ArgumentGroup) -> None:
+    """Add the flags that say how to load a model."""
     group.add_argument(
         "--threshold", type=float, metavar="P", help="flag at this probability, for every task"
     )

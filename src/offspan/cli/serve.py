@@ -4,7 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from offspan.cli.predicting import _add_model_options, load_model
+from offspan.cli.predicting import add_model_options, load_model
 from offspan.corpora.option_values import label_map
 from offspan.errors import OffspanError
 from offspan.serving import Limits, serve
@@ -87,5 +87,5 @@ def _parser() -> argparse.ArgumentParser:
             metavar="N",
             help=f"{_LIMITS[name]} ({default:,})",
         )
-    _add_model_options(parser.add_argument_group("model"))
+    add_model_options(parser.add_argument_group("model"))
     return parser
