@@ -20,6 +20,7 @@ TERMS = {"zork": ALL, "go home": ALL, "மொக்கை": ALL}
         ("a.txt", "## Slurs, new\nzork # rude, mostly\n;go home\n#\nமொக்கை\t#\n".encode()),
         ("a.csv", 'Term\n"zork"\ngo home\nமொக்கை\n'.encode()),
         ("a.csv", "Our list\nnote;Word\nnew;zork\n;go home\n;\n;மொக்கை\n".encode()),
+        ("a.csv", "Our list\nterm\nzork\ngo home\nமொக்கை\n".encode()),
         ("a.json", '["zork", "go home", "மொக்கை"]'.encode()),
     ],
 )
@@ -28,7 +29,9 @@ def test_a_list_reads_the_same_however_it_is_saved(name, content):
     assert read_terms(TASKS, name, None) == TERMS
 
 
-@pytest.mark.parametrize("header", [[], [("term",)], [("# Our list",), ("Words",)]])
+@pytest.mark.parametrize(
+    "header", [[], [("term",)], [("# Our list",), ("Words",)], [("Our list",), ("Term",)]]
+)
 def test_a_workbook_needs_no_header(header):
     write_table("a.xlsx", [*header, *((term,) for term in TERMS)])
     assert read_terms(TASKS, "a.xlsx", None) == TERMS

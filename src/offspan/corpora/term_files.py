@@ -9,6 +9,7 @@ from offspan.errors import OffspanError, as_path, excerpt, listing, require, war
 from offspan.schema import ListName, Task
 from offspan.tables import RowError, Table, TableFile, fold_name, open_table_file
 from offspan.tables.contents import NOT_UTF_8, is_damaged
+from offspan.tables.headings import Heading
 from offspan.tables.table import HEADER_ROWS
 from offspan.text.word_lists import Tasks, term_keys
 
@@ -80,20 +81,16 @@ def _terms(name: ListName, given: object) -> list[str]:
 def _file_entries(path: Path) -> Iterator[tuple[str, str]]:
     """Each term, and the task beside it or else an empty string."""
     file = open_table_file(path)
-    if file.lines is not None and not _has_header(file):
-        terms = filter(None, _lines(file.source, file.lines))
-        is_table = path.suffix.lower() in (".csv", ".tsv")
-        yield from ((x, "") for x in (_without_header(file.source, terms) if is_table else terms))
-    elif not (file.values or _has_header(file)):
-        table = file.by_shape(header=False).checked()
-        column = _term_column(table)
-        terms = filter(None, (_term(row.cells[column]) for row in table.rows))
-        yield from ((term, "") for term in _without_header(file.source, terms))
-    else:
+    is_table = file.lines is None or path.suffix.lower() in (".csv", ".tsv")
+    headings = file.headings(_is_header)
+    if file.values or any(_is_surely_a_header(each, file, is_table) for each in headings):
         table = (file.find(_is_header) or file.by_shape(header=False)).checked()
         column, task = _term_column(table), table.column("task") if table.has("task") else None
         for row in table.rows:
             yield _term(row.cells[column]), "" if task is None else row.cells[task]
+        return
+    terms = filter(None, _cells(file) if file.lines is None else _lines(file.source, file.lines))
+    yield from ((x, "") for x in (_without_header(file.source, terms) if is_table else terms))
 
 
 def _term(cell: str) -> str:
@@ -115,12 +112,13 @@ def _is_header(names: Sequence[str]) -> bool:
     return not set(names).isdisjoint(_TERM_COLUMNS)
 
 
-def _has_header(file: TableFile) -> bool:
-    """`word` may be a term. So a header counts only beside another name, or at a sheet's top."""
-    return any(
-        each.row.filled_width > 1 or (file.lines is None and each.row == each.grid.preview[0])
-        for each in file.headings(_is_header)
-    )
+def _is_surely_a_header(heading: Heading, file: TableFile, is_table: bool) -> bool:
+    """A lone `word` may be a term. It is a header atop a sheet, and `term` also under a title."""
+    if heading.row.filled_width > 1:
+        return True
+    if heading.row == heading.grid.preview[0]:
+        return file.lines is None
+    return is_table and "term" in heading.names
 
 
 def _term_column(table: Table) -> int:
@@ -130,6 +128,12 @@ def _term_column(table: Table) -> int:
         f"{table.source} has several columns. Name the one with the words `term`.",
     )
     return table.column(named[0]) if named else 0
+
+
+def _cells(file: TableFile) -> Iterator[str]:
+    table = file.by_shape(header=False).checked()
+    column = _term_column(table)
+    return (_term(row.cells[column]) for row in table.rows)
 
 
 def _lines(source: str, lines: Sequence[str]) -> Iterator[str]:

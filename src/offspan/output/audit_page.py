@@ -24,11 +24,12 @@ _OUTCOMES = {"pass": "Passed", "warn": "Warning", "unknown": "Unknown"}
 def audit_page(report: Mapping[str, Any]) -> str:
     """The whole page. It has no script, and its plots are inline SVG."""
     old = f", against {report['old_model']}" if report["old_model"] else ""
+    source = "" if report["source"] == "comments" else f" of {report['source']}"  # as from Python
     return template("audit.html.jinja").render(
         title="May I ship this model?",
         notes=[
             f"An audit of the model {report['model']}{old}, "
-            f"on {_comments(report['comments'])} of {report['source']}."
+            f"on {_comments(report['comments'])}{source}."
         ],
         report=report,
         verdict=_verdict(report),

@@ -176,6 +176,12 @@ def test_a_second_file_of_terms_is_not_dropped_in_silence(model, capsys):
     assert "takes one file" in capsys.readouterr().err
 
 
+def test_an_empty_list_of_terms_is_refused_under_its_own_name(model, caplog):
+    with pytest.raises(OffspanError, match="0 terms"):
+        audit(model, "gold.csv", terms=[])
+    assert "always_flag" not in caplog.text
+
+
 def test_saving_never_replaces_an_input(model):
     with pytest.raises(OffspanError, match="replace the input"):
         audit(model, "gold.csv", sample=30).save("gold.csv")

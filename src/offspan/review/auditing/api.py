@@ -161,7 +161,7 @@ def _loaded(model: Model) -> Predictor:
 def _read_terms(given: TermSource, tasks: Sequence[Task]) -> list[str]:
     check_type("terms", given, str | os.PathLike | list | tuple, "a file or a list of strings")
     source = given if isinstance(given, str | os.PathLike) else as_names("terms", given)
-    terms = list(read_terms(tasks, source, None))
+    terms = list(read_terms(tasks, source, None)) if source else []
     require(
         0 < len(terms) <= MOST_TERMS,
         f"There are {len(terms):,} terms. Give from 1 to {MOST_TERMS:,}, one on each line.",
