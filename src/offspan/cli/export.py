@@ -78,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
         help="compare the two models on these comments; by default on the embedded sample",
     )
     add_opening_options(parser.add_argument_group("model"))
-    parser.set_defaults(device="cpu", threshold=None, precision="float32")
+    parser.set_defaults(
+        device="cpu", threshold=None, precision="float32", always_flag=[], never_flag=[]
+    )
     table_options.add_column_options(parser, "reading FILE")
     return parser
