@@ -79,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add_opening_options(parser.add_argument_group("model"))
     parser.set_defaults(
-        device="cpu", threshold=None, precision="float32", always_flag=[], never_flag=[]
+        device="cpu", threshold=None, precision="float32", always_flag=None, never_flag=None
     )
     table_options.add_column_options(parser, "reading FILE")
     return parser
