@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from offspan.cli import table_options
-from offspan.cli.predicting import OneFile, add_opening_options
+from offspan.cli.predicting import OneFile, add_opening_options, opened_model
 from offspan.errors import as_path
 from offspan.output.audit_page import print_checks
 from offspan.output.progress import comment_progress
@@ -19,19 +19,12 @@ _DEFAULT_PAGE = Path("audit.html")
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options = _parser().parse_intermixed_args(arguments)
-    reading, clean = table_options.reading_arguments(options), options.model_clean_labels
+    reading = table_options.reading_arguments(options)
     page = options.output or (None if options.json else _DEFAULT_PAGE)
     if page:
         given = options.model, options.comments, options.terms, options.against
         check_page(page, input_paths(*given))
-    model = load(
-        options.model,
-        options.device,
-        options.threshold,
-        options.allow,
-        None if clean is None else table_options.names("--model_clean_labels", clean),
-        sigmoid=options.sigmoid,
-    )
+    model = opened_model(options, "model_clean_labels", threshold=options.threshold)
     old = None
     if options.against is not None:
         old = load(options.against, options.device, allow=options.allow)

@@ -6,7 +6,7 @@ from pathlib import Path
 import offspan
 from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
-from offspan.cli.predicting import add_opening_options, load_model
+from offspan.cli.predicting import add_opening_options, opened_model
 from offspan.corpora.columns import Layout
 from offspan.corpora.inputs import read_input
 from offspan.errors import OffspanError, require
@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> None:
     options = _parser().parse_args(arguments)
     check_new_folder(options.output)  # before the model is loaded, which takes a while
     texts = _texts(options)
-    model = load_model(options)
+    model = opened_model(options)
     with messages().status("Exporting"):
         found = offspan.export(model, options.output, options.int8, check_on=texts)
     megabytes = sum(file.stat().st_size for file in options.output.iterdir()) / 1e6
@@ -78,8 +78,6 @@ def _parser() -> argparse.ArgumentParser:
         help="compare the two models on these comments; by default on the embedded sample",
     )
     add_opening_options(parser.add_argument_group("model"))
-    parser.set_defaults(
-        device="cpu", threshold=None, precision="float32", always_flag=None, never_flag=None
-    )
+    parser.set_defaults(device="cpu")
     table_options.add_column_options(parser, "reading FILE")
     return parser

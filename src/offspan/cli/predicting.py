@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import offspan
 from offspan.cli import table_options
@@ -85,17 +85,27 @@ def rows_of(options: argparse.Namespace) -> Iterable[InputRow]:
 
 def load_model(options: argparse.Namespace) -> "Predictor":
     """The model. This can take seconds, so check the other flags first."""
-    clean = options.clean_labels
+    return opened_model(
+        options,
+        threshold=options.threshold,
+        precision=options.precision,
+        always_flag=options.always_flag,
+        never_flag=options.never_flag,
+    )
+
+
+def opened_model(
+    options: argparse.Namespace, clean: str = "clean_labels", **settings: Any
+) -> "Predictor":
+    """The model, by `--device` and the flags of `add_opening_options`. `settings` go to `load`."""
+    labels = getattr(options, clean)
     return offspan.load(
         options.model,
         options.device,
-        options.threshold,
-        options.allow,
-        None if clean is None else table_options.names("--clean_labels", clean),
-        options.precision,
-        options.sigmoid,
-        always_flag=options.always_flag,
-        never_flag=options.never_flag,
+        allow=options.allow,
+        clean_labels=None if labels is None else table_options.names(f"--{clean}", labels),
+        sigmoid=options.sigmoid,
+        **settings,
     )
 
 

@@ -6,27 +6,20 @@ import shlex
 
 from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
-from offspan.cli.predicting import add_list_options, add_opening_options
+from offspan.cli.predicting import add_list_options, add_opening_options, opened_model
 from offspan.errors import as_path
 from offspan.output.operating_points import print_tuning
 from offspan.output.progress import comment_progress
 from offspan.output.terminal import messages
-from offspan.predictor import load
 from offspan.review.tuning import tune
 
 
 def main(arguments: list[str]) -> None:
     """Run the command."""
     options = _parser().parse_intermixed_args(arguments)
-    reading, clean = table_options.reading_arguments(options), options.model_clean_labels
+    reading = table_options.reading_arguments(options)
     check_new_folder(options.output)
-    model = load(
-        options.model,
-        options.device,
-        allow=options.allow,
-        clean_labels=None if clean is None else table_options.names("--model_clean_labels", clean),
-        sigmoid=options.sigmoid,
-    )
+    model = opened_model(options, "model_clean_labels")
     with comment_progress() as progress:
         tuned = tune(
             model,
