@@ -8,7 +8,7 @@ model:
     dropout: 0.1
     learning_rate: 1.0e-4
     train_embeddings: used
-    threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
+    threshold: best_macro_f1 # It is fitted, since balancing inflates rare labels' scores.
     token_head: true
     ngram_weight: 0.5
     part_penalty: 0.8

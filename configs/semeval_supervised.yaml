@@ -4,6 +4,7 @@ model:
   init_args:
     pooler: mean
     token_head: true
+    ngram_weight: 0.5 # The n-grams tag words too.
 data:
   class_path: offspan.datamodules.SemEvalDataModule
   init_args:

@@ -6,7 +6,7 @@ model:
     token_head: true
     ngram_weight: 0.5
     part_penalty: 0.8
-    threshold: best_f1
+    threshold: best_macro_f1
 data:
   class_path: offspan.datamodules.ViHosDataModule
   init_args:

@@ -49,7 +49,7 @@ class CommentModule(ScoredModule):
             which is much faster on a CPU. The others then escape weight decay.
         gradient_checkpointing: Recompute activations, trading time for memory.
         threshold: When a comment is flagged: if a label that is not clean is the `likeliest`, or
-            from the probability that gives the `best_f1` on the validation data.
+            from the probability that gives the `best_f1` or `best_macro_f1` on the validation data.
         false_alarm_rate: In place of that, the lowest threshold that flags at most this share
             of the clean validation comments.
         token_head: Also learn to score words, for the method `token`: from the training rows'
@@ -233,7 +233,8 @@ class CommentModule(ScoredModule):
         states = self.classifier.states(batch.tokens)
         losses = self.losses(self.classifier.logits_of(states, batch.tokens.mask), batch)
         for task, logits in self.classifier.token_head(states, batch.words).items():
-            losses[f"{task}/words"] = word_loss(logits, batch.word_labels[task])
+            learns_from = self.classifier.learns_from[task]
+            losses[f"{task}/words"] = word_loss(logits, batch.word_labels[task], learns_from)
         return losses
 
     def _full_precision(self) -> torch.autocast:

@@ -28,12 +28,12 @@ class Evaluation:
         self._batches.append((probabilities, batch.labels))
 
     def fit_thresholds(
-        self, tasks: Sequence[Task], false_alarm_rate: float | None
+        self, tasks: Sequence[Task], false_alarm_rate: float | None, macro: bool = False
     ) -> dict[str, float | None]:
         """The threshold of each task that has a clean label."""
         thresholds = {}
         for task in (task for task in tasks if task.clean):
-            fit = ThresholdFit(task, false_alarm_rate).to(self._device)
+            fit = ThresholdFit(task, false_alarm_rate, macro).to(self._device)
             for probabilities, gold in self._batches:
                 fit.update(probabilities[task.name], gold[task.name])
             thresholds[task.name] = fit.compute()

@@ -29,7 +29,7 @@ class LightModule(ScoredModule):
         cleaning: What is done to each word. It comes from the data.
         penalty: How strongly the weights are pulled towards 0, as a multiple of the default.
         threshold: When a comment is flagged: if a label that is not clean is the `likeliest`, or
-            from the probability that gives the `best_f1` on the validation data.
+            from the probability that gives the `best_f1` or `best_macro_f1` on the validation data.
         false_alarm_rate: In place of that, the lowest threshold that flags at most this share
             of the clean validation comments.
         span_tasks: The tasks for which training rows have spans. It comes from the data.

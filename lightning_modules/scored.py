@@ -16,7 +16,7 @@ from offspan.schema import Task
 from .evaluation import Evaluation
 from .stamps import check_stamp, stamp
 
-Threshold = Literal["likeliest", "best_f1"]
+Threshold = Literal["likeliest", "best_f1", "best_macro_f1"]
 ByRow = dict[int, Probabilities]
 """Each row's label probabilities, under its place in the data set."""
 
@@ -42,8 +42,9 @@ class ScoredModule(LightningModule, ABC):
             require_number("model.part_penalty", part_penalty, 0, 100)
         self.part_penalty = part_penalty
         self.tasks = tuple(tasks)
-        self.fits_thresholds = threshold == "best_f1" or false_alarm_rate is not None
+        self.fits_thresholds = threshold != "likeliest" or false_alarm_rate is not None
         self.false_alarm_rate = false_alarm_rate
+        self._macro = threshold == "best_macro_f1"
         self._evaluation = Evaluation()
 
     @abstractmethod
@@ -60,7 +61,7 @@ class ScoredModule(LightningModule, ABC):
         # because the callback that explains comments gets that hook before this module does.
         is_last = self.trainer.validating and batch_idx + 1 == self.trainer.num_val_batches[0]
         if is_last and self.fits_thresholds and self.trainer.state.fn == "fit":
-            fitted = self._evaluation.fit_thresholds(self.tasks, self.false_alarm_rate)
+            fitted = self._evaluation.fit_thresholds(self.tasks, self.false_alarm_rate, self._macro)
             self.classifier.set_thresholds(fitted)
         return scored
 

@@ -58,3 +58,9 @@ def test_each_comment_with_gold_weighs_the_same():
     gold = torch.tensor([[1, 0, 0], [1, MISSING, MISSING], [MISSING] * 3])
     assert word_loss(logits, gold) == pytest.approx((math.log(2) + math.log1p(math.exp(-2))) / 2)
     assert word_loss(logits[2:], gold[2:]) == 0
+
+
+def test_a_word_costs_less_in_a_comment_with_a_long_span():
+    gold = torch.tensor([[1, 0, 0, MISSING], [1, 1, 1, 0], [MISSING] * 4])
+    loss = word_loss(torch.zeros(3, 4, 1), gold, "spans")
+    assert loss == pytest.approx(math.log(2) * (3 / 3 + 4 / 5) / 2)

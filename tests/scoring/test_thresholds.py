@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,3 +38,22 @@ def test_the_most_is_caught_within_a_false_alarm_rate(rows, rate):
 @pytest.mark.parametrize("abusive", [[], [True, True], [False, False]])
 def test_one_kind_of_comment_fits_no_threshold(abusive):
     assert fit_threshold([0.2, 0.7][: len(abusive)], abusive) is None
+
+
+def test_a_few_lucky_comments_do_not_move_the_threshold_for_macro_f1():
+    # The scores are true probabilities and both kinds are as common, so 0.5 is best.
+    rng, found = np.random.default_rng(0), {False: [], True: []}
+    for scores in rng.random((40, 300)):
+        abusive = rng.random(300) < scores
+        for macro, thresholds in found.items():
+            thresholds.append(fit_threshold(scores, abusive, macro=macro))
+    assert np.mean(found[True]) == pytest.approx(0.5, abs=0.02)
+    assert np.mean(found[False]) < 0.42
+    assert np.std(found[True]) < np.std(found[False]) / 2
+
+
+@given(ROWS, st.sampled_from([0, 0.25]))
+def test_macro_f1_gives_a_probability_and_yields_to_a_false_alarm_rate(rows, rate):
+    scores, abusive = zip(*rows, strict=True)
+    assert 0 <= fit_threshold(scores, abusive, macro=True) <= 1
+    assert fit_threshold(scores, abusive, rate, macro=True) == fit_threshold(scores, abusive, rate)

@@ -9,6 +9,7 @@ import numpy as np
 
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, log_odds
 from offspan.explain.protocols import Floats, WordScores
+from offspan.scoring.spans import mistake_cost
 from offspan.text.spelling import BUCKETS, word_ngrams
 from offspan.text.words import Word, ends_a_clause, has_letters
 
@@ -71,7 +72,7 @@ class LearnedDecoder(ExpectedF1Decoder):
 
 
 def fit_decoder(examples: Sequence[MarkedWords]) -> LearnedDecoder:
-    """Each passage weighs the same, as in character F1. Some words must be gold, and some not."""
+    """Each word weighs what a mistake on it would cost. Some words must be gold, and some not."""
     # These are slow to import, and a saved decoder does not need them.
     from scipy import sparse
     from sklearn.linear_model import LogisticRegression
@@ -82,6 +83,7 @@ def fit_decoder(examples: Sequence[MarkedWords]) -> LearnedDecoder:
     scaler = StandardScaler().fit(dense)
     sizes = np.array([len(each.words) for each in examples])
     owner = np.repeat(np.arange(len(examples)), sizes)
+    costs = mistake_cost(np.array([sum(each.gold) for each in examples]))[owner]
 
     rows = [word_ngrams(word.text) for each in examples for word in each.words]
     counts = np.array([len(row) for row in rows])
@@ -93,7 +95,7 @@ def fit_decoder(examples: Sequence[MarkedWords]) -> LearnedDecoder:
     regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(
         sparse.hstack([_FEATURE_SCALE * scaler.transform(dense), in_context], format="csr"),
         np.concatenate([each.gold for each in examples]),
-        sample_weight=sizes.mean() / sizes[owner],
+        sample_weight=costs / costs.mean(),
     )
     scaled, by_bucket = np.split(regression.coef_[0], [dense.shape[1]])
     by_feature = scaled * _FEATURE_SCALE / scaler.scale_

@@ -19,10 +19,13 @@ class ThresholdFit(Metric):
     probabilities: list[Tensor]
     gold: list[Tensor]
 
-    def __init__(self, task: Task, false_alarm_rate: float | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, task: Task, false_alarm_rate: float | None = None, macro: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.task = task
         self.false_alarm_rate = false_alarm_rate
+        self.macro = macro
         for state in ("probabilities", "gold"):
             self.add_state(state, [], dist_reduce_fx="cat")
 
@@ -36,4 +39,5 @@ class ThresholdFit(Metric):
         flagged = torch.tensor([self.task.flags(label) for label in self.task.labels])
         known = gold != MISSING
         abuse = probabilities[known][:, flagged].double().sum(dim=1)
-        return fit_threshold(abuse.numpy(), flagged[gold[known]].numpy(), self.false_alarm_rate)
+        abusive = flagged[gold[known]]
+        return fit_threshold(abuse.numpy(), abusive.numpy(), self.false_alarm_rate, self.macro)

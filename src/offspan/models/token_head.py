@@ -10,6 +10,7 @@ from torch.nn.utils import rnn
 
 from offspan.explain.protocols import LearnsFrom as LearnsFrom
 from offspan.models.batches import WordBatch
+from offspan.scoring.spans import mistake_cost
 
 _ROWS, _WIDTH, _HIDDEN = 2**17, 32, 64
 _DROPOUT = 0.35
@@ -112,12 +113,20 @@ def read_packed(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:
     return rnn.pad_packed_sequence(lstm(packed)[0], batch_first=True)[0]
 
 
-def word_loss(logits: Tensor, gold: Tensor) -> Tensor:
-    """The cross-entropy of (rows, words, scorers) logits. Each comment that has gold weighs 1."""
+def word_loss(logits: Tensor, gold: Tensor, learns_from: LearnsFrom = "labels") -> Tensor:
+    """The cross-entropy of (rows, words, scorers) logits, as a mean over the comments with gold.
+
+    From labels, each comment weighs 1. From spans, each word has its `mistake_cost`.
+    """
     known = gold >= 0
     wanted = gold.clamp(min=0)[..., None].expand_as(logits).to(logits.dtype)
     by_word = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").sum(2)
-    by_row = (by_word * known).sum(dim=1) / known.sum(dim=1).clamp(min=1)
+    cost = (
+        mistake_cost((gold > 0).sum(dim=1))
+        if learns_from == "spans"
+        else 1 / known.sum(dim=1).clamp(min=1)
+    )
+    by_row = (by_word * known).sum(dim=1) * cost
     return by_row.sum() / known.any(dim=1).sum().clamp(min=1)
 
 

@@ -1,6 +1,5 @@
 """What happens at a threshold: precision, recall, false alarms and the share that is flagged."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from offspan.scoring.labels import Floats
 from offspan.scoring.proportions import Estimate, mixture, proportion, share_of_mixture
+from offspan.scoring.thresholds import cuts, threshold_for
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,8 @@ class Curve:
         values, truth = np.asarray(scores, dtype=np.float64), np.asarray(abusive, dtype=bool)
         if truth.all() or not truth.any():
             raise ValueError("A curve needs both abusive and clean comments.")
-        levels, level_of = np.unique(-values, return_inverse=True)
-        caught, alarms = (np.bincount(level_of, x).cumsum(dtype=float) for x in (truth, ~truth))
-        return cls(-levels, caught, alarms, int(caught[-1]), int(alarms[-1]), base_rate)
+        levels, caught, alarms = cuts(values, truth)
+        return cls(levels, caught, alarms, int(caught[-1]), int(alarms[-1]), base_rate)
 
     @property
     def recall(self) -> Floats:
@@ -78,10 +77,7 @@ class Curve:
 
     def at_cut(self, cut: int) -> OperatingPoint:
         """The same, for a threshold that flags `scores[cut]` and no lower score."""
-        above = float(self.scores[cut])
-        below = float(self.scores[cut + 1]) if cut + 1 < len(self.scores) else 0.0
-        # Halfway, so that rounding in another batch moves no comment across.
-        return self._point(max((above + below) / 2, math.nextafter(below, 1)), cut)
+        return self._point(threshold_for(self.scores, cut + 1), cut)
 
     def _point(self, threshold: float, cut: int) -> OperatingPoint:
         caught, alarms = (float(x[cut]) if cut >= 0 else 0.0 for x in (self.caught, self.alarms))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from offspan.schema import Comment, Result, Span, Task
 from offspan.text.fine_words import fine_words
@@ -104,6 +104,15 @@ class SpanPair:
     def gold_words(self) -> list[bool]:
         """For each scored word, whether the gold spans cover at least half of it."""
         return words_inside(list(self.words or ()), clip_spans(self.gold, self.text))
+
+
+def mistake_cost(marked_words: Any) -> Any:
+    """About how much F1 one wrong word costs, from an array or tensor of gold word counts.
+
+    It is far more where one word is marked than where twenty are. A tagger that ignores this
+    learns from the few long spans to mark too much everywhere.
+    """
+    return 1 / (marked_words + 2)
 
 
 def char_f1(predicted: Iterable[Span], gold: Iterable[Span]) -> float:

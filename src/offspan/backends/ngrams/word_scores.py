@@ -20,6 +20,11 @@ from offspan.text.words import Word, ends_a_clause, has_letters
 NEIGHBOURS = (-1, 0, 1)
 """Whose spelling a tagger reads: the word before, the word itself, and the word after."""
 
+CASES = 4
+"""A tagger's logits for a word: if the word before is outside a span, if that word is inside one,
+and the same two for the word after."""
+
+_TINY = 1e-12
 _NEAR = range(-3, 4)
 _FADE = 0.6
 
@@ -83,6 +88,11 @@ class WordRows:
         found: NDArray[Any] = values.take(places, mode="clip") * self.has_neighbour(step)
         return found
 
+    def from_neighbours(self, shares: Floats) -> Floats:
+        """What each word receives, from the (words, `NEIGHBOURS`) shares that each word gives."""
+        received: Floats = np.sum(list(map(self.neighbour, shares.T, NEIGHBOURS)), axis=0)
+        return received
+
     def total(self, values: Floats) -> Floats:
         """Give each word the sum of the values in its passage."""
         return self.spread(np.add.reduceat(values, self.starts))
@@ -90,11 +100,13 @@ class WordRows:
 
 @dataclass(frozen=True, eq=False)
 class SpanTagger:
-    """A logistic regression that gives the log-odds of each word lying in a span.
+    """Logistic regressions that tell at each word whether a span begins, goes on or ends.
+
+    They form a Markov chain from the left and one from the right, which are averaged.
 
     Attributes:
-        spelling: One output for each of `NEIGHBOURS`.
-        features: The weight of each of `word_features`, and last a bias.
+        spelling: One output for each of `NEIGHBOURS`. All `CASES` share it.
+        features: (features, cases) The weights of each of `word_features`, and last the biases.
     """
 
     spelling: NgramWeights
@@ -115,14 +127,17 @@ class SpanTagger:
         return self.spelling.arrays(prefix) | {f"{prefix}features": self.features}
 
     def logits(self, rows: WordRows, log_odds: Floats) -> Floats:
-        """One logit for each word, given the log-odds that comment labels gave it."""
-        logits = np.full(len(log_odds), self.features[-1])
-        for step, column in zip(NEIGHBOURS, self.spelling.logits(rows.texts).T, strict=True):
-            logits += rows.neighbour(column, step)
+        """Each word's log-odds of lying in a span, given those that comment labels gave it."""
+        spelling = rows.from_neighbours(self.spelling.logits(rows.texts))
+        logits = self.features[-1, :, None] + spelling
         # A matrix product would round differently in batches of different sizes.
-        for weight, column in zip(self.features[:-1], word_features(rows, log_odds), strict=True):
-            logits += weight * column
-        return logits
+        for weights, column in zip(self.features[:-1], word_features(rows, log_odds), strict=True):
+            logits += weights[:, None] * column
+        begins, goes_on, ends, goes_back = (1 + np.tanh(logits / 2)) / 2
+        from_left = _chain(begins, goes_on, rows.before == 0)
+        from_right = _chain(ends[::-1], goes_back[::-1], rows.after[::-1] == 0)[::-1]
+        inside = ((from_left + from_right) / 2).clip(_TINY, 1 - _TINY)
+        return np.log(inside / (1 - inside))
 
 
 class WordModels:
@@ -194,6 +209,13 @@ def word_features(rows: WordRows, log_odds: Floats) -> list[NDArray[Any]]:
         np.bincount(clause, blame)[clause],
         np.log(0.01 + sum(_FADE ** abs(step) * rows.neighbour(blame, step) for step in _NEAR)),
     ]
+
+
+def _chain(enters: Floats, stays: Floats, is_first: NDArray[np.bool_]) -> Floats:
+    """Each word's probability of being inside, from those after a word outside and one inside."""
+    inside = 0.0
+    steps = zip(enters.tolist(), np.where(is_first, 0, stays - enters).tolist(), strict=True)
+    return np.array([inside := base + inside * gain for base, gain in steps])
 
 
 def _running_sum(rows: WordRows, shares: Floats) -> Floats:
