@@ -11,7 +11,7 @@ model:
     threshold: best_macro_f1 # It is fitted, since balancing inflates rare labels' scores.
     token_head: true
     ngram_weight: 0.5
-    part_penalty: 0.8
+    part_penalty: 0.7
 data:
   class_path: offspan.datamodules.OwnDataModule
   init_args:

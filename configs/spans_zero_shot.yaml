@@ -6,7 +6,7 @@ model:
     token_head: true
     ngram_weight: 0.7 # With a larger encoder, try 0.5.
     part_penalty: 0.8
-    threshold: best_macro_f1 # It is fitted, since balancing inflates rare labels' scores.
+    threshold: best_f1 # A threshold is fitted, since balancing inflates rare labels' scores.
 data:
   class_path: offspan.datamodules.BaselineDataModule
   init_args:

@@ -2,10 +2,14 @@
 model:
   class_path: offspan.lightning_modules.SingleLabelModule
   init_args:
+    # This suits a CPU. With a GPU, try FacebookAI/xlm-roberta-base at a learning rate of 3e-5.
+    encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
     pooler: mean
+    learning_rate: 1.0e-4
+    train_embeddings: used
     token_head: true
     ngram_weight: 0.5
-    part_penalty: 0.8
+    part_penalty: 0.7
     threshold: best_macro_f1
 data:
   class_path: offspan.datamodules.ViHosDataModule
@@ -16,7 +20,7 @@ data:
     balance: true
     train_on_spans: true
 trainer:
-  max_epochs: 3
+  max_epochs: 2
 checkpoints:
   settle: 1.0 # Keep the last checkpoint. Label scores do not show the token head's progress.
 spans:

@@ -22,6 +22,9 @@ class SpanCorpusDataModule(SplitsDataModule):
         super().__init__(**kwargs)
         self.reads_corpus = self.predicts_spans = not (self.has_own_files or self.sample)
 
+    def needs_a_gpu(self) -> bool:
+        return not self.reads_corpus and super().needs_a_gpu()
+
     def comments(self, split: Split) -> Sequence[Comment]:
         if split == "train" and self.reads_corpus and self.train_on_spans:
             return self.splits.training_spans  # One row teaches both the label and the spans.
