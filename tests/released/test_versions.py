@@ -1,77 +1,17 @@
-"""What each format version saved must open in every release. Never regenerate `version_*/`.
+"""What each format version saved must open in every release. Never regenerate `version_*/`."""
 
-Each release wrote its own files here. The repository holds no weights, so a formula gives them.
-"""
-
-import json
-import math
 import shutil
-from itertools import count
 from pathlib import Path
 
 import pytest
-import torch
-from safetensors.torch import save_file
 
 from offspan import load
 from offspan.explain import WordScores
 from offspan.text.words import split_words
 from tests.support.commands import checkpoint, metrics, offspan, on_run
+from tests.support.released import expected_of, saved, write_model_folder, write_run
 
 TEXT = "semma, zork padam! https://example.org மொக்கை"
-
-
-def saved(version):
-    return Path(__file__).parent / f"version_{version}"
-
-
-def expected_of(version, method):
-    return json.loads((saved(version) / "results.json").read_text(encoding="utf-8"))[method]
-
-
-def weights(shape, place):
-    numbers = torch.arange(math.prod(shape)) + 1000 * place
-    return ((numbers**2 % 101 - 50) / 100).reshape(shape)
-
-
-def write_model_folder(version, name="model"):
-    folder = shutil.copytree(saved(version) / "model", Path(name))
-    for file, shapes in json.loads((saved(version) / "shapes.json").read_text()).items():
-        tensors = {key: weights(shape, place) for place, (key, shape) in enumerate(shapes.items())}
-        save_file(tensors, folder / file, {"format": "pt"})
-    return folder
-
-
-def read_checkpoint(file):
-    """A checkpoint from its JSON, in which a key with `$` stands for what JSON cannot hold."""
-    places = count()
-
-    def revive(value):
-        match value:
-            case {"$tensor": [dtype, shape]}:
-                return weights(shape, next(places)).to(getattr(torch, dtype))
-            case {"$scalar": [dtype, number]}:
-                return torch.tensor(number, dtype=getattr(torch, dtype))
-            case {"$tuple": items}:
-                return tuple(items)
-            case {"$items": pairs}:
-                return dict(pairs)
-            case {"exp_avg_sq": squares}:  # AdamW takes their root
-                return value | {"exp_avg_sq": squares.abs() + 0.1}
-        return value
-
-    return json.loads(file.read_text(), object_hook=revive)
-
-
-def write_run(version):
-    """The run of the saved config, after its one epoch of six steps."""
-    write_model_folder(version, "encoder")
-    (checkpoints := Path("run/checkpoints")).mkdir(parents=True)
-    shutil.copy(saved(version) / "config.yaml", "run")
-    for name in ("best", "last"):
-        frozen = saved(version) / "checkpoints" / f"{name}.json"
-        torch.save(read_checkpoint(frozen), checkpoints / f"{name}.ckpt")
-    return Path("run")
 
 
 @pytest.mark.parametrize(
@@ -84,6 +24,30 @@ def test_a_model_folder_gives_the_same_answers(version, method):
     for task, scores in expected["scores"].items():
         assert result.scores[task] == pytest.approx(scores, abs=1e-4)
     assert [[span.task, span.text] for span in result.spans] == expected["spans"]
+
+
+@pytest.mark.parametrize(
+    ("version", "method"),
+    [
+        ("3", "token"),
+        ("3", "ig"),
+        ("3/light", "token"),
+        ("3/light", "ig"),
+        ("3/onnx", "token"),
+        ("3/transformers", "alone"),
+    ],
+)
+def test_each_backends_folder_gives_the_same_answers(version, method):
+    model = load(write_model_folder(version), "cpu")
+    for expected in expected_of(version, method):
+        (result,) = model.explain(expected["text"], method, all_spans=True, words=True)
+        assert result.labels == expected["labels"]
+        for task, scores in expected["scores"].items():
+            assert result.scores[task] == pytest.approx(scores, abs=1e-4)
+        assert [[span.task, span.text] for span in result.spans] == expected["spans"]
+        for word, (text, scores) in zip(result.words, expected["words"], strict=True):
+            assert result.text[word.start : word.end] == text
+            assert word.scores == pytest.approx(scores, abs=1e-4)
 
 
 def test_a_token_head_gives_the_same_word_scores():
@@ -101,7 +65,8 @@ def test_a_learned_decoder_gives_the_same_probabilities():
 
 
 @pytest.mark.parametrize(
-    ("version", "key"), [(1, "val/threshold/gender"), (2, "val/char_f1/token")]
+    ("version", "key"),
+    [(1, "val/threshold/gender"), (2, "val/char_f1/token"), (3, "val/char_f1/token")],
 )
 def test_a_saved_config_trains(encoder, version, key):
     config = shutil.copy(saved(version) / "config.yaml", ".")
@@ -109,11 +74,19 @@ def test_a_saved_config_trains(encoder, version, key):
     assert key in metrics(Path("run"))
 
 
+def test_a_saved_light_config_trains():
+    config = shutil.copy(saved("3/light") / "config.yaml", ".")
+    offspan("fit", f"--config={config}", "--run_dir=run")
+    assert load("run/model").label("semma mokka padam da loosu")[0].labels == {"offensive": "OFF"}
+
+
 @pytest.mark.parametrize(
     ("version", "expected"),
     [
         (1, {"test/loss": 2.63453, "test/macro_f1": 0.23014, "test/threshold/gender": 0.35143}),
         (2, {"test/loss": 0.69401, "test/macro_f1": 0.48326, "test/threshold/offensive": 0.54176}),
+        (3, {"test/loss": 0.69403, "test/macro_f1": 0.32432, "test/threshold/offensive": 0.45171}),
+        ("3/light", {"test/loss": 0.71401, "test/macro_f1": 0.57983}),
     ],
 )
 def test_a_checkpoint_gives_the_same_scores(version, expected):
@@ -121,7 +94,7 @@ def test_a_checkpoint_gives_the_same_scores(version, expected):
     assert {key: metrics(run)[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_checkpoint_resumes(version):
     run = write_run(version)
     offspan(*on_run("fit", run, {"ckpt_path": "last", "trainer.max_epochs": 2}))
