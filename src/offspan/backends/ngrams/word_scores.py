@@ -137,7 +137,8 @@ class SpanTagger:
         from_left = _chain(begins, goes_on, rows.before == 0)
         from_right = _chain(ends[::-1], goes_back[::-1], rows.after[::-1] == 0)[::-1]
         inside = ((from_left + from_right) / 2).clip(_TINY, 1 - _TINY)
-        return np.log(inside / (1 - inside))
+        tagged: Floats = np.log(inside / (1 - inside))
+        return tagged
 
 
 class WordModels:
