@@ -7,7 +7,7 @@ model:
     pooler: mean
     learning_rate: 1.0e-4
     train_embeddings: used
-    max_tokens: 256 # Each window of a toxic post would get a span, so posts are read whole.
+    max_tokens: 256 # Each window of a toxic post would get a span, so windows are long.
     token_head: true
     ngram_weight: 0.5 # The n-grams tag words too.
     part_penalty: 0.7 # Without it, each sentence of a long post is a window.

@@ -57,3 +57,8 @@ def test_macro_f1_gives_a_probability_and_yields_to_a_false_alarm_rate(rows, rat
     scores, abusive = zip(*rows, strict=True)
     assert 0 <= fit_threshold(scores, abusive, macro=True) <= 1
     assert fit_threshold(scores, abusive, rate, macro=True) == fit_threshold(scores, abusive, rate)
+
+
+@pytest.mark.parametrize("rule", [{}, {"macro": True}, {"false_alarm_rate": 0.1}])
+def test_the_scores_of_a_diverged_model_give_no_threshold(rule):
+    assert fit_threshold([0.1, float("nan"), 0.9], [False, True, True], **rule) is None

@@ -27,7 +27,7 @@ def fit_threshold(
             ones cannot move the threshold far.
     """
     values, truth = np.asarray(scores, dtype=np.float64), np.asarray(abusive, dtype=bool)
-    if truth.all() or (false_alarm_rate is None and not truth.any()):
+    if np.isnan(values).any() or truth.all() or (false_alarm_rate is None and not truth.any()):
         return None
     counted = fit_scaling(values, truth)(values) if macro and false_alarm_rate is None else truth
     levels, caught, alarms = cuts(values, counted)
