@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import numpy as np
 import pytest
 
 import offspan
@@ -47,7 +48,9 @@ def test_a_path_that_the_system_refuses_is_our_error(call, path):
 
 
 @pytest.mark.parametrize(
-    "value", [10**400, float("inf"), float("nan"), True, "1"], ids=lambda value: f"{value!r:.5}"
+    "value",
+    [10**400, float("inf"), np.float32("inf"), float("nan"), True, "1"],
+    ids=lambda value: f"{value!r:.5}",
 )
 def test_only_a_finite_number_is_a_number(value):
     with pytest.raises(OffspanError, match="must be a number"):

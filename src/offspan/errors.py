@@ -55,7 +55,9 @@ def require_number(
     """Raise an `OffspanError` unless a setting is a finite number within these bounds."""
     kind = Integral if whole else Real
     number: Any = value if isinstance(value, kind) and not isinstance(value, bool) else math.nan
-    if not (abs(number) <= sys.float_info.max and least <= number <= most):
+    # An int can be too large for a float, and a float32 cannot be compared with the largest one.
+    finite = abs(number) < math.inf and int(abs(number)) <= sys.float_info.max
+    if not (finite and least <= number <= most):
         above = f" of at least {least:g}" if least > -math.inf else ""
         bounds = f" between {least:g} and {most:g}" if most < math.inf else above
         wanted = f"a {'whole ' * whole}number{bounds}"

@@ -163,6 +163,7 @@ def test_a_join_refuses_ids_that_do_not_pair(gold, results, message):
         ({"label_columns": [1.5]}, "label_columns must be"),
         ({"label_map": ["a"]}, "label_map must be a dictionary"),
         ({"label_cutoff": "half"}, "label_cutoff must be a number"),
+        ({"label_cutoff": 10**400}, "label_cutoff is 1000.* must be a number"),
         ({"annotators": True}, "annotators can only be vote"),
         ({"text_colum": "a"}, "no argument text_colum"),
     ],

@@ -142,15 +142,16 @@ def test_a_column_number_does_not_hide_the_texts_of_a_file_with_other_columns(mo
     assert found.counts.excluded == 2
 
 
-def test_a_task_can_be_named(light):
+def test_a_task_can_be_named(light, monkeypatch):
+    # Without the draw's noise, the comments of the highest weight win.
+    monkeypatch.setattr("offspan.review.drawing.stable_random", lambda text, seed: 0.5)
     model = offspan.load(light("comma_best") / "model")
     parts = {"gender": ["qu", "quu", "uux"], "communal": ["xy", "xyz", "yzz"]}
     words = [word for each in parts.values() for word in each] * 10
     texts = [f"{text} {word}" for text, word in zip(TEXTS, words, strict=True)]
     for task, own in parts.items():
-        found = offspan.suggest(model, texts, 20, task=task).results
-        # The draw is random, and its seed comes from weights that differ between processors.
-        assert sum(result.text.split()[-1] in own for result in found) > 10
+        found = offspan.suggest(model, texts, 5, task=task).results
+        assert [result.text.split()[-1] in own for result in found] == [True] * 5
         assert all(len(result.labels) == 3 for result in found)
 
 

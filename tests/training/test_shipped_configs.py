@@ -29,7 +29,8 @@ def test_both_papers_grids_are_shipped():
 @pytest.mark.parametrize("config", EXPERIMENTS)
 def test_every_config_trains_on_the_sample(encoder, tmp_path, config):
     family = next((f for start, f in FAMILY_OF.items() if config.startswith(start)), "xlmr")
-    settings = {"model.max_tokens": 128}  # The tiny encoders read fewer than some configs ask for.
+    # The tiny encoders read fewer tokens than this config asks for.
+    settings = {"model.max_tokens": 128} if config == "semeval_supervised" else {}
     command, experiment, *rest = short_fit(config, encoder(family), tmp_path, settings)
     offspan(command, experiment, "--config=overlays/sample", *rest)
     assert math.isfinite(metrics(tmp_path)["val/loss"])

@@ -1,7 +1,6 @@
 """Labels as they come: their spellings, the user's renaming, and which of them are clean."""
 
 import json
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -13,7 +12,7 @@ from typing import Literal
 
 import regex
 
-from offspan.errors import OffspanError, excerpt, listing, require
+from offspan.errors import OffspanError, excerpt, listing, require, require_number
 from offspan.schema import Task
 from offspan.tables import fold_name
 
@@ -101,10 +100,8 @@ class LabelRules:
     annotators: Literal["vote"] | None = None
 
     def __post_init__(self) -> None:
-        require(
-            self.cutoff is None or math.isfinite(self.cutoff),
-            f"{self.flags}label_cutoff must be a number, such as 0.5.",
-        )
+        if self.cutoff is not None:
+            require_number(f"{self.flags}label_cutoff", self.cutoff, hint="Try 0.5.")
         require(
             self.annotators in (None, "vote"),
             f"{self.flags}annotators can only be vote, not {excerpt(str(self.annotators))}.",
