@@ -2,15 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := .venv/installed-bench
-PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo bench bench-light bench-serving gpu-check test test-engines test-oldest lint
+.PHONY: install demo bench bench-light bench-serving gpu-check test pytest test-engines test-label-studio test-oldest lint
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # Trains on the embedded sample, or finds that done, and explains comments that it has not seen.
@@ -67,13 +67,25 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 # SLOW=1 adds the tests that start, kill and resume real processes.
-test: lint
+test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(INSTALLED)
 	$(BIN)/$(PYTEST) $(if $(SLOW),--slow)
 
 # The examples on real Spark and Ray, which are not dependencies. Spark needs Java 17 or later.
 test-engines: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt pyspark 'ray[data]'
-	PYTHONDONTWRITEBYTECODE= OFFSPAN_REQUIRE_ENGINES=1 $(BIN)/pytest --slow tests/test_examples.py
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt 'pyspark[connect]' 'ray[data]'
+	OFFSPAN_REQUIRE_ENGINES=1 $(BIN)/pytest --slow tests/test_examples.py
+
+# The service as the model of a real Label Studio, which gets an environment of its own.
+LABEL_STUDIO ?= .venv-label-studio/bin/label-studio
+test-label-studio: $(INSTALLED) $(LABEL_STUDIO)
+	LABEL_STUDIO=$(abspath $(LABEL_STUDIO)) $(BIN)/pytest tests/serving/test_label_studio.py
+
+.venv-label-studio/bin/label-studio:
+	$(PYTHON) -m venv .venv-label-studio
+	.venv-label-studio/bin/pip install --quiet --no-compile label-studio==1.23.2
 
 # The quick tests, or TESTS, on the oldest versions that pyproject.toml allows. It needs Python 3.11
 # or 3.12. KEEP=torch takes that package at its usual version, which may save a large download.
@@ -85,4 +97,4 @@ test-oldest:
 		> $(OLDEST)/constraints.txt
 	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/constraints.txt \
 		--editable '.[dev]'
-	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/$(PYTEST) $(TESTS)
+	$(OLDEST)/bin/$(PYTEST) $(TESTS)

@@ -9,9 +9,9 @@ import numpy as np
 
 import offspan
 from benchmarks.measuring import print_table
-from offspan.corpora.tamil_splits import corpus_splits
-from offspan.review.auditing.answers import Answers, Cases, answers_of
-from offspan.review.auditing.evasion import evasion, joined_flags
+from offspan.corpora.tamil import corpus_splits
+from offspan.review.audit_measures import Answers, Cases, answers_of
+from offspan.review.audit_weaknesses import evasion, joined_flags
 
 _JOINED_TEXTS = 300
 

@@ -10,12 +10,11 @@ from benchmarks.contest import Bench, Contestant, Record, race
 from benchmarks.labelling import Rounds
 from benchmarks.measuring import print_table, spread
 from benchmarks.stock import StockCaptum, StockLime
-from offspan.corpora.tamil import OFFENSIVE
 from offspan.explain.decoders import PhraseDecoder
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
 from offspan.explain.protocols import WordScores
-from offspan.schema import Comment, Result, Span
+from offspan.schema import OFFENSIVE, Comment, Result, Span
 from offspan.scoring.intervals import mean_interval
 from offspan.scoring.spans import char_f1
 from offspan.text.words import split_words

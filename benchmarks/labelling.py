@@ -10,8 +10,8 @@ import torch
 from benchmarks import predictors
 from benchmarks.contest import Bench, Contestant, Lap, race, timed
 from benchmarks.measuring import print_table, spread
+from offspan.explain.protocols import Precision
 from offspan.explain.readings import read
-from offspan.models.precision import Precision
 from offspan.schema import Comment
 
 Rounds = Sequence[Sequence[Comment]]

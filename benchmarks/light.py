@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 import offspan
 from benchmarks import light_peers
 from benchmarks.measuring import print_table, run_python, spread
-from offspan.corpora.splits import Splits
-from offspan.corpora.tamil_splits import corpus_splits
+from offspan.corpora.tamil import corpus_splits
 from offspan.explain.protocols import Floats
+from offspan.reading.splits import Splits
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _FIT = ["--config=spans_zero_shot", "--config=overlays/light", "--wandb.mode=disabled"]

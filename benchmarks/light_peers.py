@@ -12,8 +12,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from offspan.corpora.splits import Splits
-from offspan.scoring.thresholds import fit_threshold
+from offspan.reading.splits import Splits
+from offspan.scoring.operating_points import fit_threshold
 
 Texts = list[str]
 

@@ -4,7 +4,7 @@ import os
 import runpy
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ _EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @contextmanager
-def local_spark(workers: int) -> Iterator[Job]:
+def local_spark(workers: int, connect: bool = False) -> Iterator[Job]:
     """A session with this many Python workers. It changes this process's environment."""
     os.environ.update(
         SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1", PYSPARK_PYTHON=sys.executable
@@ -29,6 +29,11 @@ def local_spark(workers: int) -> Iterator[Job]:
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
     }
+    if connect:
+        settings |= {
+            "spark.remote": settings.pop("spark.master"),
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+        }
     with SparkSession.builder.config(map=settings).getOrCreate():
         yield partial(_run, "spark_job.py")
 
@@ -56,7 +61,11 @@ def local_ray(workers: int) -> Iterator[Job]:
             yield lambda *paths: _run("ray_job.py", *paths, workers)
 
 
-ENGINES = {"spark": local_spark, "ray": local_ray}
+ENGINES: dict[str, Callable[[int], AbstractContextManager[Job]]] = {
+    "spark": local_spark,
+    "spark_connect": partial(local_spark, connect=True),
+    "ray": local_ray,
+}
 
 
 def _run(script: str, *arguments: object) -> None:

@@ -13,8 +13,8 @@ import transformers
 import offspan
 from benchmarks.contest import Bench, Contestant, Lap, timed
 from benchmarks.stock import StockExplainer, StockModel
-from offspan.models.classifier import EncoderClassifier
-from offspan.models.precision import Precision
+from offspan.encoder.classifier import EncoderClassifier
+from offspan.explain.protocols import Precision
 from offspan.predictor import Predictor
 from offspan.schema import Comment
 

@@ -13,7 +13,11 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 _DRAWN = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-_DECIDE = "for (let comment = 1; comment < comments.length; comment++) confirmLabels(comment)"
+# A browser has no room for the texts of so many decisions, so they are handed over on the way.
+_DECIDE = """distinct.slice(1).forEach((comment, count) => {
+  confirmLabels(comment);
+  if (count % 1000 === 0) decisions.handOver();
+})"""
 
 
 def main() -> None:
@@ -24,7 +28,7 @@ def main() -> None:
         _time(page, "open", lambda: page.goto(address), 3)
         page.evaluate(_DECIDE)
         _time(page, "open with all decisions", page.reload, 3)
-        _time(page, "next page", lambda: page.evaluate("goTo((first + 50) % comments.length)"), 9)
+        _time(page, "next page", lambda: page.evaluate("goTo((first + 50) % distinct.length)"), 9)
         _time(page, "confirm and go on", lambda: page.keyboard.press("Enter"), 9)
         page.keyboard.press("ArrowRight")
         _time(page, "mark a word", lambda: page.keyboard.press("Space"), 9)

@@ -18,8 +18,9 @@ _FEW_ROWS = 50
 # All that `fit` does with a file before it loads a model.
 READ = """
 import pathlib, sys
-from offspan.corpora.own import OwnFiles, own_splits
-own_splits(OwnFiles({"train": [pathlib.Path(sys.argv[1])]}))
+from offspan.reading.splitting import own_splits
+from offspan.reading.source import Source
+own_splits(Source({"train": [pathlib.Path(sys.argv[1])]}))
 """
 ONE_STEP = "--trainer.max_steps=1 --trainer.limit_val_batches=1 --wandb.mode=disabled"
 

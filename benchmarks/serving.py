@@ -6,14 +6,19 @@ import json
 import random
 import re
 import resource
+import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from http.client import HTTPConnection
 from itertools import cycle
+from pathlib import Path
 from statistics import median, quantiles
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import psutil
@@ -22,13 +27,14 @@ import uvloop
 import offspan
 from benchmarks.http_load import Load, Tally
 from benchmarks.measuring import print_table, spread
-from offspan.corpora.tamil_splits import corpus_splits
+from offspan.corpora.tamil import corpus_splits
 
-_JOBS = ("light", "int8", "latency", "overload_light", "overload_int8")
+_JOBS = ("light", "reloads", "int8", "latency", "overload_light", "overload_int8")
 _MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _CONNECTIONS = 32
 _OVERLOAD_CONNECTIONS = 3000  # well over what the queue holds
 _CHECKED_COMMENTS = 2000
+_RELOADS = 20
 
 
 class Server(NamedTuple):
@@ -45,10 +51,16 @@ def main() -> None:
     random.Random(0).shuffle(texts)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
-    peer = ["benchmarks.serving_peers", f"--encoder={options.encoder}"]
+    peer = [sys.executable, "-m", "benchmarks.serving_peers", f"--encoder={options.encoder}"]
     pipelines = {f"`pipeline`, `{kind}` route": [*peer, kind] for kind in ("def", "async")}
+    light_peers = {
+        "An empty FastAPI route": [*peer, "empty"],
+        "`offspan serve --shadow`": [*_serving(options.light), f"--shadow={options.light}"],
+        **{path: [path, "serve", options.light, "--port=0"] for path in options.against},
+    }
     jobs: dict[str, Callable[[Sequence[str], argparse.Namespace], None]] = {
-        "light": partial(_rates, options.light, {"An empty FastAPI route": [*peer, "empty"]}),
+        "light": partial(_rates, options.light, light_peers),
+        "reloads": _reloads,
         "int8": partial(_rates, options.int8, pipelines),
         "latency": _latency,
         "overload_light": partial(_overload, options.light, options.overload_light_comments),
@@ -83,6 +95,60 @@ def _rates(
     ]
     header = ["", "Requests/s", "99th percentile, ms", "offspan's rate against this"]
     print_table(f"**{_CONNECTIONS} connections** to {model}", header, rows)
+
+
+def _reloads(texts: Sequence[str], options: argparse.Namespace) -> None:
+    texts, rows = texts[:_CHECKED_COMMENTS], []
+    with TemporaryDirectory() as home:
+        link, folders = Path(home, "live"), [Path(options.light).absolute(), Path(home, "other")]
+        offspan.load(options.light, threshold=0.9).save(folders[1])
+        models = map(offspan.load, folders)
+        labels = {m.fingerprint: [result.labels for result in m.label(texts)] for m in models}
+
+        def is_right(place: int, body: bytes) -> bool:
+            reply = json.loads(body)
+            return bool(reply["results"][0]["labels"] == labels[reply["model"]][place])
+
+        def point_at(number: int) -> None:
+            Path(home, "next").symlink_to(folders[number % 2])
+            Path(home, "next").replace(link)
+
+        for workers in (1, 2):
+            point_at(0)
+            with _started([*_serving(str(link)), f"--workers={workers}"]) as server:
+                load, tallies, megabytes = Load(server.port, texts, is_right), [], []
+                for number in range(_RELOADS + 1):
+                    point_at(number)
+                    tallies += uvloop.run(_reload(server, load, number))
+                    processes = [server.process, *server.process.children()]
+                    megabytes.append(sum(each.memory_info().rss for each in processes) / 1e6)
+            statuses = sum((tally.statuses for tally in tallies), Counter())
+            counts = [workers, statuses.total(), statuses.total() - statuses[200]]
+            counts.append(sum(tally.wrong for tally in tallies))
+            counts.append(round(1000 * max(max(tally.latencies, default=0) for tally in tallies)))
+            memory = ", ".join(f"{each:.0f}" for each in megabytes[::5])
+            rows.append([*(f"{count:,}" for count in counts), memory])
+    header = ["Workers", "Requests", "Failed", "Wrong", "Slowest, ms", "MB after 0, 5, ... reloads"]
+    print_table(f"**{_RELOADS} reloads** under {_CONNECTIONS} connections", header, rows)
+
+
+async def _reload(server: Server, load: Load, number: int) -> list[Tally]:
+    """Keep up the load until the server has done this many reloads, and ask for the last one."""
+
+    def is_done() -> bool:
+        with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+            connection.request("GET", "/health")
+            health = json.load(connection.getresponse())
+        if health["reload_error"]:
+            sys.exit(health["reload_error"])
+        return bool(health["reloads"] == number)
+
+    if number:
+        asyncio.get_running_loop().call_later(0.05, server.process.send_signal, signal.SIGHUP)
+    tallies = [await load.closed(_CONNECTIONS, 0.5)]
+    while not is_done():
+        tallies.append(await load.closed(_CONNECTIONS, 0.5))
+    return tallies
 
 
 def _latency(texts: Sequence[str], options: argparse.Namespace) -> None:
@@ -155,12 +221,12 @@ def _gist(result: Mapping[str, Any]) -> tuple[object, float]:
 
 
 def _serving(model: str) -> list[str]:
-    return ["offspan", "serve", model, "--port=0"]
+    return [sys.executable, "-m", "offspan", "serve", model, "--port=0"]
 
 
 @contextmanager
-def _started(module: Sequence[str]) -> Iterator[Server]:
-    command, said = [sys.executable, "-m", *module], ""
+def _started(command: Sequence[str]) -> Iterator[Server]:
+    said = ""
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             for line in process.stderr or ():
@@ -176,7 +242,12 @@ def _started(module: Sequence[str]) -> Iterator[Server]:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("light", help="the folder of a light model")
-    parser.add_argument("int8", help="the folder of an int8 export")
+    parser.add_argument(
+        "int8", nargs="?", help="the folder of an int8 export, for the jobs with one"
+    )
+    parser.add_argument(
+        "--against", nargs="+", default=[], help="other `offspan` programs, for the job `light`"
+    )
     parser.add_argument("--encoder", default=_MINILM, help="that export's encoder")
     parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=_JOBS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -188,7 +259,10 @@ def _options() -> argparse.Namespace:
         default=8,
         help="in each request. With 1, the light model's rate is limited by HTTP itself",
     )
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not options.int8 and {"int8", "latency", "overload_int8"} & set(options.jobs):
+        parser.error("these jobs need an int8 export. Name one, or pass --jobs light reloads")
+    return options
 
 
 if __name__ == "__main__":

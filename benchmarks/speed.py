@@ -12,8 +12,8 @@ import torch
 
 from benchmarks import explaining, exporting, labelling, training
 from benchmarks.contest import Bench
-from offspan.corpora.tamil_splits import corpus_splits
-from offspan.models.precision import has_bfloat16
+from offspan.corpora.tamil import corpus_splits
+from offspan.encoder.devices import has_bfloat16
 from offspan.schema import Comment
 from offspan.text.words import split_words
 

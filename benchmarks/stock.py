@@ -14,10 +14,10 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from offspan.encoder.classifier import EncoderClassifier
 from offspan.explain.protocols import Backend, Floats, WordScores
-from offspan.models.classifier import EncoderClassifier
-from offspan.models.tokenizer import Passage
 from offspan.schema import Task
+from offspan.text.passages import Passage
 
 _LIME_BATCH = {"cpu": 64, "cuda": 1024}
 

@@ -16,15 +16,15 @@ from sklearn.metrics import average_precision_score, f1_score, precision_recall_
 
 import offspan
 from benchmarks.measuring import print_table, run_python, spread
-from offspan.corpora.splits import Splits
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.corpora.tamil_splits import corpus_splits
+from offspan.corpora.tamil import corpus_splits
 from offspan.explain.protocols import Floats, abuse_of
 from offspan.predictor import Predictor
+from offspan.reading.splits import Splits
 from offspan.review.suggesting import suggest
-from offspan.schema import Comment
+from offspan.schema import OFFENSIVE, Comment
 
 _SETTINGS = {
+    "model.start_from": None,
     "wandb.mode": "disabled",
     "trainer.enable_progress_bar": False,
     "spans.methods": ["token"],

@@ -10,13 +10,13 @@ import numpy as np
 
 import offspan
 from benchmarks.measuring import print_table, spread
-from offspan.corpora.splits import Splits
-from offspan.corpora.tamil_splits import corpus_splits
+from offspan.corpora.tamil import corpus_splits
 from offspan.predictor import Predictor
+from offspan.reading.splits import Splits
 from offspan.review.tuning import tune
-from offspan.scoring.calibration import calibration_error
 from offspan.scoring.operating_points import Curve
-from offspan.text.terms import FOLDING
+from offspan.scoring.probability_calibration import calibration_error
+from offspan.text.cleaning import Cleaning
 from offspan.text.word_lists import term_keys
 
 _TARGETS = [
@@ -62,7 +62,8 @@ def speed(folder: str, splits: Splits, rounds: int) -> None:
     """Time the model with and without lists. Each round has comments of its own."""
     rng, texts = Random(0), [comment.text for comment in splits.labelled["train"]]
     rng.shuffle(texts)
-    counts = Counter(word for text in FOLDING.texts(texts) for word in text.casefold().split())
+    folded = Cleaning(fold=True).texts(texts)
+    counts = Counter(word for text in folded for word in text.casefold().split())
     words = sorted(word for word in counts if word.isalpha())
     made_up = _made_up_terms(words, rng)
     rare = [word for word in words if counts[word] <= 20]
@@ -74,7 +75,7 @@ def speed(folder: str, splits: Splits, rounds: int) -> None:
         listed = offspan.load(folder, always_flag=terms[::2], never_flag=terms[1::2])
         loading = time.perf_counter() - started
         assert listed.steering.lists
-        share = len(listed.steering.lists.find(texts, FOLDING.texts(texts))) / len(texts)
+        share = len(listed.steering.lists.find(texts)) / len(texts)
         batches = [texts[i * _TEXTS_IN_A_ROUND :][:_TEXTS_IN_A_ROUND] for i in range(rounds)]
         ratios = [
             spread(

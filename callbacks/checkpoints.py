@@ -2,20 +2,24 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from offspan.errors import OffspanError, first_line, require
+from offspan.errors import OffspanError, first_line, listing, require
 from offspan.output.files import remove_drafts, replacing
-from offspan.runs.folder import RunFolder
+from offspan.output.run_folder import RunFolder
 
-from .guards import SignalWatch, Stopped, agree, diverged
+from .guards import SignalWatch, Stopped, agree
+
+# To agree on a signal or on the time, processes must wait for their devices.
+_STEPS_BETWEEN_AGREEMENTS = 10
 
 
 class WholeCheckpointIO(TorchCheckpointIO):
@@ -104,7 +108,7 @@ class LastCheckpoint(Checkpoint):
         self._waits_for_validation = False
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._signals.start()
+        self._signals.start(trainer)
         self._saved_at, self._step_seen = time.monotonic(), trainer.global_step
         if trainer.is_global_zero:
             remove_drafts(self.run.checkpoints)
@@ -122,7 +126,8 @@ class LastCheckpoint(Checkpoint):
         if stepped and batches is not None and not loop._num_ready_batches_reached():
             # A resume would skip a validation that is due now.
             self._waits_for_validation = loop._should_check_val_fx(batches)
-            if not self._waits_for_validation:
+            can_agree = trainer.world_size == 1 or step % _STEPS_BETWEEN_AGREEMENTS == 0
+            if not self._waits_for_validation and (can_agree or self._is_a_saved_step(step)):
                 self._save_if(trainer, self._is_due(step))
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -133,22 +138,59 @@ class LastCheckpoint(Checkpoint):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save_if(trainer, due=True)
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_end(self, *args: Any, **kwargs: Any) -> None:
         self._signals.stop()
 
-    def on_exception(self, *args: Any) -> None:
-        self._signals.stop()
+    on_exception = on_train_end
 
     def _is_due(self, step: int) -> bool:
         late = time.monotonic() - self._saved_at >= 60 * self.minutes
-        return late or bool(self.steps and step % self.steps == 0)
+        return late or self._is_a_saved_step(step)
+
+    def _is_a_saved_step(self, step: int) -> bool:
+        return bool(self.steps and step % self.steps == 0)
 
     def _save_if(self, trainer: Trainer, due: bool) -> None:
         is_due, signal = agree(trainer, due, self._signals.received)
         if is_due or signal:
-            if not all(p.isfinite().all() for p in trainer.lightning_module.parameters()):
-                raise diverged(trainer)
             trainer.save_checkpoint(self.run.last, weights_only=False)
             self._saved_at = time.monotonic()
         if signal:
             raise Stopped(signal)
+
+
+class ResumeCheck(Callback):
+    """Stops a fit that would ignore one of its settings, before anything is written.
+
+    Args:
+        needing_steps: The changed settings that can matter only if there are steps left.
+    """
+
+    def __init__(self, needing_steps: Sequence[str] = ()) -> None:
+        self.needing_steps = needing_steps
+        self._wanted: list[tuple[object, object]] = []
+        self._trained = False
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._wanted = _rates(trainer)  # Lightning restores the optimisers after this hook.
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._trained = True
+        require(
+            _rates(trainer) == self._wanted,
+            "The checkpoint has another learning rate or weight decay than this command, and "
+            "would override them. Resume with its own values, or start a fit without --ckpt_path.",
+        )
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        flags = listing(f"--{name}" for name in self.needing_steps)
+        require(
+            self._trained or not flags,
+            f"The run has no steps left, so {flags} would have no effect. To train on, raise "
+            "--trainer.max_epochs, and any --trainer.max_steps.",
+        )
+
+
+def _rates(trainer: Trainer) -> list[tuple[object, object]]:
+    groups = (group for optimizer in trainer.optimizers for group in optimizer.param_groups)
+    return [(group.get("initial_lr"), group.get("weight_decay")) for group in groups]

@@ -1,47 +1,35 @@
 """What the callbacks need from the trainer, its model and its data."""
 
-import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Literal, Protocol, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar, cast
 
 from pytorch_lightning import Trainer
 from rich import get_console
 from rich.progress import track
-from torch import distributed
 
-from offspan.backends.folder import TrainedBackend
-from offspan.schema import Comment, Result, Task
+from offspan.datamodules import CommentDataModule
+from offspan.explain.storage import TrainedBackend
+from offspan.lightning_modules import ScoredModule
+from offspan.output.progress import ProgressLines
 
 Stage = Literal["val", "test"]
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-class Data(Protocol):
-    """The part of a DataModule that callbacks use. `CommentDataModule` documents it."""
-
-    tasks: tuple[Task, ...]
-    sample: bool
-    predicts_spans: bool
-
-    def comments(self, split: Literal["val", "test", "predict"]) -> Sequence[Comment]: ...
-    def span_comments(self, split: Stage) -> Sequence[Comment]: ...
-    def corrected_comments(self) -> Sequence[Comment]: ...
-    def baseline_lexicon(self) -> frozenset[str]: ...
-    def count_long_comments(self, split: Literal["train"]) -> int: ...
-    def describe(self) -> str: ...
-    def write_submission(self, folder: Path, results: Sequence[Result]) -> Path: ...
-
-
-def data_of(trainer: Trainer) -> Data:
+def data_of(trainer: Trainer) -> CommentDataModule:
     """The trainer's DataModule."""
-    return cast(Data, trainer.datamodule)  # type: ignore[attr-defined]
+    return cast(CommentDataModule, trainer.datamodule)  # type: ignore[attr-defined]
+
+
+def module_of(trainer: Trainer) -> ScoredModule:
+    """The trainer's LightningModule."""
+    return cast(ScoredModule, trainer.lightning_module)
 
 
 def classifier_of(trainer: Trainer) -> TrainedBackend:
-    """The classifier inside the trainer's LightningModule."""
-    return cast(TrainedBackend, trainer.lightning_module.classifier)
+    """The classifier inside that module."""
+    return module_of(trainer).classifier
 
 
 def is_fitting(trainer: Trainer) -> bool:
@@ -55,30 +43,19 @@ def logged_scores(trainer: Trainer, stage: Stage) -> dict[str, float]:
     return {key: value.item() for key, value in logged if key.startswith(f"{stage}/")}
 
 
-def gather(trainer: Trainer, own: Item) -> list[Item]:
-    """What each process holds, by rank. Every process must call this."""
-    everyone = [own] * trainer.world_size
-    if trainer.world_size > 1:
-        distributed.all_gather_object(everyone, own)
-    return everyone
-
-
-def gather_rows(trainer: Trainer, own: Mapping[int, Item]) -> dict[int, Item]:
-    """What the processes hold under row numbers, in the rows' order. Every one must call this."""
-    rows = {row: item for part in gather(trainer, own) for row, item in part.items()}
-    return {row: rows[row] for row in sorted(rows)}
-
-
 def shared_map(
     trainer: Trainer, work: Callable[[Item], Outcome], items: Sequence[Item], description: str
 ) -> list[Outcome]:
     """Divide the items among the processes, and give every process all outcomes in order."""
     processes = trainer.world_size
-    own: Iterable[Item] = items[trainer.global_rank :: processes]
-    if trainer.is_global_zero and trainer.progress_bar_callback:
-        if get_console().is_terminal:
-            own = track(own, description, console=get_console(), transient=True)
-        else:  # A log file shows no progress bar, and this may take many minutes.
-            print(f"{description}: {len(items):,} comments.", file=sys.stderr)
-    parts = gather(trainer, [work(item) for item in own])
+    own, outcomes = items[trainer.global_rank :: processes], []
+    shown = trainer.is_global_zero and trainer.progress_bar_callback is not None
+    lines = ProgressLines(description, "comments", len(items))
+    has_bar = shown and get_console().is_terminal
+    for item in track(own, description, console=get_console(), transient=True) if has_bar else own:
+        outcomes.append(work(item))
+        if shown and not has_bar and lines.is_due():
+            done = min(len(outcomes) * processes, len(items))
+            lines.print(done, done)
+    parts = module_of(trainer).gather(outcomes)
     return [parts[index % processes][index // processes] for index in range(len(items))]

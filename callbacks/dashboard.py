@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
 from offspan.output.highlights import bracketed
-from offspan.runs.folder import RunFolder
+from offspan.output.run_folder import RunFolder
 from offspan.schema import Task
 from offspan.scoring.spans import SPAN_MEASURES, char_f1
 

@@ -1,4 +1,4 @@
-"""Ending a fit on every process at the same step: on a signal, or when the loss is not finite."""
+"""Ending a fit on every process at the same step when a signal arrives."""
 
 import signal
 import threading
@@ -7,9 +7,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
-from torch import Tensor, distributed
-
-from offspan.errors import OffspanError
+from torch import distributed
 
 from .context import is_fitting
 
@@ -36,8 +34,12 @@ class SignalWatch:
         self.received = 0
         self._former: dict[int, Any] = {}
 
-    def start(self) -> None:
-        self.received = 0
+    def start(self, trainer: Trainer) -> None:
+        lightnings = trainer._signal_connector
+        self.received = signal.SIGTERM if lightnings.received_sigterm else 0
+        lightnings.received_sigterm = False
+        # Before each step, every process would wait for its device to hear of that flag.
+        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
         if threading.current_thread() is threading.main_thread():
             self._former = {number: signal.signal(number, self._record) for number in _STOP_SIGNALS}
 
@@ -59,32 +61,10 @@ class PromptTermination(Callback):
         self._handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._allow(trainer)
-
-    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._allow(trainer)
-
-    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._allow(trainer)
-
-    def _allow(self, trainer: Trainer) -> None:
         if not is_fitting(trainer) and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, self._handler)
 
-
-class FiniteLoss(Callback):
-    """Stops the fit before a loss that is not finite reaches the weights."""
-
-    def on_before_backward(
-        self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
-    ) -> None:
-        if any(agree(trainer, not loss.isfinite())):
-            raise diverged(trainer)
-
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        loss = trainer.callback_metrics.get("val/loss")
-        if loss is not None and not loss.isfinite():
-            raise diverged(trainer)
+    on_test_start = on_predict_start = on_validation_start
 
 
 def agree(trainer: Trainer, *numbers: int) -> list[int]:
@@ -94,11 +74,3 @@ def agree(trainer: Trainer, *numbers: int) -> list[int]:
     shared = torch.tensor(numbers, dtype=torch.long, device=trainer.strategy.root_device)
     distributed.all_reduce(shared, distributed.ReduceOp.MAX)
     return shared.tolist()
-
-
-def diverged(trainer: Trainer) -> OffspanError:
-    """The error for a loss or weights that are not finite."""
-    return OffspanError(
-        f"The loss is not finite at step {trainer.global_step}. Earlier checkpoints are kept. "
-        "Resume with --trainer.precision 32-true, or lower --model.learning_rate in a new run."
-    )

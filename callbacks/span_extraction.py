@@ -1,30 +1,71 @@
 """Extracting and scoring spans at the end of validation and of the test."""
 
+import json
+import random
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from offspan import plugins
-from offspan.errors import require, warn
+from offspan.errors import OffspanError, require, warn
 from offspan.explain.alone import Alone
-from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder
+from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, ThresholdDecoder
 from offspan.explain.extraction import explain
 from offspan.explain.integrated_gradients import IntegratedGradients
 from offspan.explain.lime import Lime
-from offspan.explain.methods import ALONE, ALONE_DECODER, TOKEN, Methods, Part
+from offspan.explain.methods import ALONE, ALONE_DECODER, TOKEN, Method, Methods, Part
 from offspan.explain.occlusion import Occlusion
-from offspan.explain.readings import read
+from offspan.explain.protocols import Backend, abuse_of
+from offspan.explain.readings import Reading, read
 from offspan.explain.token_scores import TokenScores
-from offspan.schema import Comment, Result
+from offspan.schema import Comment, Result, Span, Task
+from offspan.scoring.reports import score_spans
+from offspan.scoring.spans import SpanPair, char_f1
 from offspan.text.fingerprints import stable_random
+from offspan.text.offsets import words_inside
 
 from .context import Stage, classifier_of, data_of, is_fitting, shared_map
-from .span_scores import examine, span_scores
-from .span_settings import DecoderSettings, own_part
+
+_RANDOM_DRAWS = 5
+
+
+@dataclass(frozen=True)
+class DecoderSettings(ThresholdDecoder):
+    """The threshold decoder's settings, or another decoder.
+
+    Args:
+        name: In place of the threshold, and for every method: phrase, expected_f1, or the class
+            path of your own decoder.
+        settings: That decoder's arguments, as plain values.
+    """
+
+    # If these were named `class_path` and `init_args`, the config parser would build the class.
+    name: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def part(self) -> Part:
+        if self.name:
+            return own_part("spans.decoder", asdict(self))
+        return Part("threshold", asdict(ThresholdDecoder(self.threshold, self.relative)))
+
+
+def own_part(setting: str, given: Mapping[str, Any]) -> Part:
+    """The part that a class path under `name` and its `settings` describe."""
+    path, arguments = given.get("name"), given.get("settings") or {}
+    require(
+        isinstance(path, str) and isinstance(arguments, dict),
+        f"{setting} needs a class path under `name`, and may have `settings`.",
+    )
+    try:
+        # Passing through JSON makes the values equal to those that a model folder gives back.
+        return Part(str(path), json.loads(json.dumps(arguments)))
+    except TypeError as error:
+        raise OffspanError(f"{setting}.settings must be plain values: {error}.") from error
 
 
 @dataclass(frozen=True)
@@ -64,7 +105,7 @@ class SpanExtraction(Callback):
         lime: Lime = Lime(),
         occlusion: Occlusion = Occlusion(),
         explainers: dict[str, dict[str, Any]] | None = None,
-        decoder: DecoderSettings = DecoderSettings(),  # noqa: B008 (frozen)
+        decoder: DecoderSettings = DecoderSettings(),
         phrase: PhraseDecoder = PhraseDecoder(),  # noqa: B008 (frozen)
         alone: Alone = Alone(),
     ) -> None:
@@ -160,11 +201,11 @@ class SpanExtraction(Callback):
         results: dict[str, list[Result]] = {}
         scores: dict[str, float] = {}
         for name in self.scored_methods:
-            work = partial(examine, classifier_of(trainer), self.methods.choose(name), all_abusive)
+            work = partial(_examine, classifier_of(trainer), self.methods.choose(name), all_abusive)
             findings = shared_map(trainer, work, [*comments, *clean], f"Explaining with {name}")
             judged, on_clean = findings[: len(comments)], findings[len(comments) :]
             results[name] = [finding.result for finding in judged]
-            scores |= span_scores(name, judged, on_clean, data.tasks, data.baseline_lexicon())
+            scores |= _span_scores(name, judged, on_clean, data.tasks, data.baseline_lexicon())
         scores = {f"{stage}/{key}": score for key, score in scores.items()}
         trainer.lightning_module.log_dict(scores)
         self.logged_keys.update(scores)
@@ -178,3 +219,108 @@ def _pick(comments: Sequence[Comment], count: int | None) -> list[Comment]:
         range(len(comments)), key=lambda row: stable_random(comments[row].text, "explain")
     )
     return [comments[row] for row in sorted(shuffled[:count])]
+
+
+def _falls(
+    classifier: Backend, reading: Reading, task: Task, spans: Sequence[Span]
+) -> tuple[float, float]:
+    """How far abuse falls in the worst window without the spans, and without random words."""
+    window = reading.worst(task)
+    marked = words_inside(window.passage.words, spans)
+    rng = random.Random(reading.comment.text)
+    masks = [marked, *(rng.sample(marked, len(marked)) for _ in range(_RANDOM_DRAWS))]
+    masked = classifier.predict([window.passage.hide(mask) for mask in masks])
+    falls = (window.abuse(task) - abuse_of(task, masked.probabilities[task.name])).tolist()
+    return falls[0], fmean(falls[1:])
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """A comment's explanation, and its `_falls` for each task that was explained."""
+
+    comment: Comment
+    result: Result
+    completeness_errors: Mapping[str, Sequence[float]]
+    falls: Mapping[str, tuple[float, float]]
+
+
+def _examine(classifier: Backend, method: Method, trust_gold: bool, comment: Comment) -> _Finding:
+    """Explain a comment.
+
+    With `trust_gold`, a comment that has gold spans is explained even if it is predicted clean.
+    """
+    (reading,) = read(classifier, [comment], token_scores=method.uses_token_head)
+    known = trust_gold and any(comment.spans.values())
+    explanation = explain(
+        classifier, method, reading, all_spans=known, words=any(comment.spans.values())
+    )
+    result = explanation.result
+    falls = {
+        task.name: _falls(classifier, reading, task, result.spans_of(task.name))
+        for task in classifier.tasks
+        if (known and task.name in comment.spans) or task.flags(result.labels[task.name])
+    }
+    return _Finding(comment, result, explanation.completeness_errors, falls)
+
+
+def _span_scores(
+    method: str,
+    findings: Sequence[_Finding],
+    clean: Sequence[_Finding],
+    tasks: Sequence[Task],
+    lexicon: frozenset[str],
+) -> dict[str, float]:
+    """Scores under `MEASURE[/TASK]/METHOD[/BASELINE]`. The task is named if there are several.
+
+    Args:
+        clean: Findings on clean comments, which should have no span.
+    """
+    scores = {f"comments/{method}": float(len(findings))}
+    for task in (task for task in tasks if task.clean):
+        system = f"{task.name}/{method}" if len(tasks) > 1 else method
+        for baseline, measures in _task_scores(task, findings, clean, lexicon).items():
+            end = f"{system}/{baseline}" if baseline else system
+            scores |= {f"{measure}/{end}": score for measure, score in measures.items()}
+    return scores
+
+
+def _task_scores(
+    task: Task, findings: Sequence[_Finding], clean: Sequence[_Finding], lexicon: frozenset[str]
+) -> dict[str | None, dict[str, float]]:
+    """The scores of the model, under `None`, and of each baseline."""
+    scores: dict[str | None, dict[str, float]] = {None: {}}
+    pairs = [
+        SpanPair.of(x.comment, x.result, task) for x in findings if task.name in x.comment.spans
+    ]
+    if pairs:
+        scores = _report_scores(pairs, lexicon)
+    # Only trusted gold gives spans to a comment that is labelled clean. In use it would get none.
+    if unused := sum(bool(pair.predicted) and not pair.flagged for pair in pairs):
+        in_use = (char_f1(pair.predicted if pair.flagged else (), pair.gold) for pair in pairs)
+        scores[None] |= {"char_f1_in_use": fmean(in_use), "marked_though_clean": unused}
+    # This measure is taken on the comments with a clean label, which every corpus has.
+    unmarked = [
+        SpanPair.of(replace(x.comment, spans={task.name: ()}), x.result, task) for x in clean
+    ]
+    on_clean = _report_scores(unmarked, lexicon) if unmarked else {}
+    for system, own in scores.items():
+        own.pop("clean_marked_share", None)
+        if on_clean:
+            own["clean_marked_share"] = on_clean[system]["clean_marked_share"]
+    if falls := [x.falls[task.name] for x in findings if task.name in x.falls]:
+        scores[None]["explained"] = len(falls) / len(findings)
+        for system, each in zip((None, "random"), zip(*falls, strict=True), strict=True):
+            scores.setdefault(system, {})["comprehensiveness"] = fmean(each)
+    errors = [e for x in findings for e in x.completeness_errors.get(task.name, ())]
+    if errors:
+        scores[None]["completeness_error"] = fmean(errors)
+    return scores
+
+
+def _report_scores(
+    pairs: Sequence[SpanPair], lexicon: frozenset[str]
+) -> dict[str | None, dict[str, float]]:
+    report = score_spans({"model": pairs}, resamples=0, lexicon=lexicon)
+    gain = {"gain_over_strongest": report.gain_over_strongest("model")}
+    systems = [(None, {**report.systems["model"].scores, **gain}), *report.baselines.items()]
+    return {name: dict(scores) for name, scores in systems}

@@ -12,6 +12,7 @@ data:
     language: multi
     batch_size: 32
     fold: true
+    only_words: true
     disguised_share: 0.1
     remove_punctuation: false
     train_on_dev: true # Set it to false when you compare settings on the dev set.

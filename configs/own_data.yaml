@@ -12,11 +12,13 @@ model:
     token_head: true
     ngram_weight: 0.5
     part_penalty: 0.7
+    start_from: base # The n-grams go on from its weights, as far as validation finds that they help.
 data:
   class_path: offspan.datamodules.OwnDataModule
   init_args:
     batch_size: 32
     fold: true
+    only_words: true
     disguised_share: 0.1
     balance: true
     min_epoch_rows: 1000 # A small file is repeated, so that training has enough steps.

@@ -15,6 +15,7 @@ data:
     sample: true
     batch_size: 16
     fold: true
+    only_words: true
     disguised_share: 0.1
 trainer:
   max_epochs: 8

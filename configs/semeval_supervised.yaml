@@ -16,6 +16,7 @@ data:
   init_args:
     batch_size: 32
     fold: true
+    only_words: true
 trainer:
   max_epochs: 2
 checkpoints:

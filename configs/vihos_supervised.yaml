@@ -16,6 +16,7 @@ data:
   init_args:
     batch_size: 32
     fold: true
+    only_words: true
     disguised_share: 0.1
     balance: true
     train_on_spans: true

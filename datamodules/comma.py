@@ -6,19 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from offspan.corpora.comma import CODES, TASKS, Language, first_of_each_id, read_comma
-from offspan.corpora.own import OwnFiles, with_corrections
+from offspan.corpora.comma import CODES, Language, first_of_each_id, read_comma
+from offspan.corpora.mixing import gather
 from offspan.corpora.sample import comma_sample
-from offspan.corpora.splits import Splits
+from offspan.corpora.sources import Entries, read_sources
 from offspan.errors import require
-from offspan.output.jsonl import save_results
+from offspan.inference.model_card import Credit
+from offspan.output.results import save_results
 from offspan.output.submissions import write_comma_submission
-from offspan.schema import Comment, Result
-from offspan.text.cleaning import Cleaning
+from offspan.reading.label_triples import TASKS
+from offspan.reading.source import Source
+from offspan.reading.splits import Splits
+from offspan.schema import Comment, Correction, Result
 
 from .base import CommentDataModule
-from .settings import Files, paths_of
-from .source import Split
+from .source import Files, Label, Split, credits_of
 
 
 class CommaDataModule(CommentDataModule):
@@ -33,7 +35,10 @@ class CommaDataModule(CommentDataModule):
         batch_size: Comments in a batch, over all devices together.
         balance: Draw a task, then one of its classes, then a comment of that class.
         train_on_dev: Train on the dev set too. Its scores then say nothing about the model.
-        corrections: Labels that always train, are never scored, and overrule all others.
+        corrections: Moderators' labels. They train, are never scored, and decide the model's
+            answer for their texts.
+        exclude_moderators: Leave out the corrections of these moderators.
+        sources: A list, or a YAML file, of further files with settings and weights of their own.
     """
 
     def __init__(
@@ -47,21 +52,31 @@ class CommaDataModule(CommentDataModule):
         balance: bool = True,
         train_on_dev: bool = False,
         corrections: Files = None,
+        exclude_moderators: list[Label] | Label | None = None,
+        sources: Entries = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(batch_size=batch_size, balance=balance, **kwargs)
         self.language = language
         self.train_on_dev = train_on_dev
-        self.files = OwnFiles(corrections=paths_of(corrections))
+        self.source = Source.of(
+            {"corrections": corrections, "exclude_moderators": exclude_moderators}
+        )
+        self._entries = sources
         self.tasks = tuple(task for task in TASKS if tasks is None or task.name in tasks)
         require(bool(self.tasks), "data.tasks is empty. Name a task, such as '[gender]'.")
-        self.cleaning = Cleaning(remove_urls, remove_punctuation, bangla_emoji, self.cleaning.fold)
+        self.cleaning = replace(
+            self.cleaning,
+            urls=remove_urls,
+            punctuation=remove_punctuation,
+            bangla_emoji=bangla_emoji,
+        )
 
     def comments(self, split: Split) -> Sequence[Comment]:
         return self._rows["test"] if split == "predict" else self._splits.labelled[split]
 
-    def corrected_comments(self) -> Sequence[Comment]:
-        return [replace(c, spans={}) for c in self._splits.corrections if c.labels]
+    def corrected_comments(self) -> Sequence[Correction]:
+        return self._splits.corrections
 
     def report(self) -> Sequence[str]:
         lines = list(self._splits.report)
@@ -73,6 +88,9 @@ class CommaDataModule(CommentDataModule):
         seen = " The dev set is among them, so only `test` gives fair scores." * self.train_on_dev
         return f"ComMA, {self.language} set. Trained on comment labels alone.{seen}"
 
+    def credits(self) -> Sequence[Credit]:
+        return credits_of(["comma"], self.sample, [self.source, *self._sources], self._splits)
+
     def write_submission(self, folder: Path, results: Sequence[Result]) -> Path:
         code = CODES[self.language]
         if self.tasks == TASKS:
@@ -83,9 +101,14 @@ class CommaDataModule(CommentDataModule):
         return path
 
     @cached_property
+    def _sources(self) -> list[Source]:
+        return read_sources(self._entries)
+
+    @cached_property
     def _splits(self) -> Splits:
         scored = {split: first_of_each_id(self._rows[split]) for split in ("val", "test")}
-        return with_corrections(Splits(self.tasks, self._rows | scored, {}, []), self.files)
+        corpus = Splits(self.tasks, self._rows | scored, {}, [])
+        return gather(self.source, self._sources, corpus)
 
     @cached_property
     def _rows(self) -> dict[str, list[Comment]]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from offspan.corpora.span_corpora import semeval_splits, vihos_splits
-from offspan.corpora.splits import Splits
 from offspan.errors import require
 from offspan.output.files import replacing_text
 from offspan.output.submissions import write_semeval_lines
+from offspan.reading.splits import Splits
 from offspan.schema import Comment, InputRow, Result
 
 from .source import Split
@@ -26,7 +26,7 @@ class SpanCorpusDataModule(SplitsDataModule):
         return not self.reads_corpus and super().needs_a_gpu()
 
     def comments(self, split: Split) -> Sequence[Comment]:
-        if split == "train" and self.reads_corpus and self.train_on_spans:
+        if split == "train" and self.reads_corpus and self.train_on_spans and not self.sources:
             return self.splits.training_spans  # One row teaches both the label and the spans.
         return super().comments(split)
 
@@ -39,6 +39,8 @@ class SemEvalDataModule(SpanCorpusDataModule):
     Args:
         train_on_spans: It must be true, because the corpus has nothing else to teach.
     """
+
+    corpora = ("semeval",)
 
     def __init__(self, train_on_spans: bool = True, **kwargs: Any) -> None:
         super().__init__(train_on_spans=train_on_spans, **kwargs)
@@ -71,6 +73,8 @@ class SemEvalDataModule(SpanCorpusDataModule):
 
 class ViHosDataModule(SpanCorpusDataModule):
     """ViHOS's Vietnamese comments, of which those without a span are clean."""
+
+    corpora = ("vihos",)
 
     def corpus(self) -> Splits:
         return vihos_splits()

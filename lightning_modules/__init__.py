@@ -2,10 +2,8 @@
 
 from .base import CommentModule
 from .light import LightModule
-from .multi_label import MultiLabelModule
-from .multi_task import MultiTaskModule
+from .papers import MultiLabelModule, MultiTaskModule, SingleLabelModule
 from .scored import ScoredModule
-from .single_label import SingleLabelModule
 
 __all__ = [
     "CommentModule",

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Literal
 
@@ -14,20 +14,21 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import get_scheduler
 
-from offspan.backends.ngrams.label_fitting import fit_labels
-from offspan.backends.ngrams.labels import LabelModel
-from offspan.backends.ngrams.training import fit_backend
-from offspan.backends.torch import as_arrays
-from offspan.errors import require, warn
-from offspan.explain.protocols import Predictions
-from offspan.models.batches import MISSING, Batch
-from offspan.models.classifier import Architecture, EncoderClassifier
-from offspan.models.dropout import use_cheap_dropout
-from offspan.models.token_head import LearnsFrom, word_loss
+from offspan.encoder.cheap_training import compiled, use_cheap_dropout
+from offspan.encoder.classifier import Architecture, EncoderClassifier
+from offspan.encoder.loading import longest_input
+from offspan.encoder.tensors import MISSING, Batch, TokenBatch
+from offspan.encoder.token_head import word_loss
+from offspan.encoder.torch_backend import as_arrays
+from offspan.errors import diverged, require, warn
+from offspan.explain.protocols import LearnsFrom, Predictions
+from offspan.light.fitting import fit_backend, fit_labels
+from offspan.light.label_model import LabelModel
+from offspan.light.validating import Validation
 from offspan.schema import Comment, Task
 from offspan.text.cleaning import Cleaning
 
-from .scored import ByRow, ScoredModule, Threshold, by_row
+from .scored import ByRow, ScoredModule, Threshold
 
 _MOST_COMMENTS_FOR_NGRAMS = 200_000
 
@@ -49,7 +50,8 @@ class CommentModule(ScoredModule):
             which is much faster on a CPU. The others then escape weight decay.
         gradient_checkpointing: Recompute activations, trading time for memory.
         threshold: When a comment is flagged: if a label that is not clean is the `likeliest`, or
-            from the probability that gives the `best_f1` or `best_macro_f1` on the validation data.
+            from a given probability, or from the one with the `best_f1` or `best_macro_f1` in
+            validation.
         false_alarm_rate: In place of that, the lowest threshold that flags at most this share
             of the clean validation comments.
         token_head: Also learn to score words, for the method `token`: from the training rows'
@@ -59,6 +61,9 @@ class CommentModule(ScoredModule):
         span_tasks: The tasks for which training rows have spans. It comes from the data.
         part_penalty: The n-grams also judge each comment by its most abusive run of words, whose
             logit is lowered by this much. With null, they read only the whole.
+        compile: Compile the encoder for training. That takes a few minutes at the start.
+        start_from: `base`, or a light model's folder, whose weights the n-grams go on from.
+            Validation decides how much of them to keep. With null, they start from nothing.
     """
 
     classifier: EncoderClassifier
@@ -84,21 +89,25 @@ class CommentModule(ScoredModule):
         ngram_weight: float = 0.0,
         span_tasks: Sequence[str] = (),
         part_penalty: float | None = None,
+        compile: bool = False,
+        start_from: str | None = None,
     ) -> None:
-        super().__init__(tasks, threshold, false_alarm_rate, part_penalty)
+        super().__init__(tasks, threshold, false_alarm_rate, part_penalty, start_from)
         shares = {"dropout": dropout, "warmup": warmup, "ngram_weight": ngram_weight}
         for name, share in shares.items():
             require(0 <= share <= 1, f"model.{name} is {share}. It must lie between 0 and 1.")
         rates = {"learning_rate": learning_rate, "token_learning_rate": token_learning_rate}
         for name, rate in (rates | {"weight_decay": weight_decay}).items():
             require(rate >= 0, f"model.{name} is {rate}. It cannot be negative.")
-        if part_penalty is not None and not ngram_weight:
-            warn("Only the n-grams use model.part_penalty, and model.ngram_weight is 0.")
+        for name, value in {"part_penalty": part_penalty, "start_from": start_from}.items():
+            if value is not None and not ngram_weight:
+                warn(f"Only the n-grams use model.{name}, and model.ngram_weight is 0.")
         self.learning_rate = learning_rate
         self.token_learning_rate = token_learning_rate
         self.weight_decay = weight_decay
         self.warmup = warmup
         self.train_embeddings = train_embeddings
+        self.compiles = compile
         learns_from: dict[str, LearnsFrom] = {
             task.name: "spans" if task.name in span_tasks else "labels"
             for task in self.tasks
@@ -134,8 +143,8 @@ class CommentModule(ScoredModule):
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if stage == "fit" and self.trainer.strategy.root_device.type == "cpu":
-            use_cheap_dropout(self.classifier.encoder)
+        if stage == "fit":
+            self._training_states = self._fastest_states()
         if stage == "fit" and self.train_embeddings == "used":
             self.classifier.train_only_embeddings_of(data.training_token_ids())
         if stage == "fit" and (token_head := self.classifier.token_head):
@@ -143,7 +152,9 @@ class CommentModule(ScoredModule):
                 token_head.start_from(task, data.marked_share(task))
         if stage == "fit" and self.classifier.ngram_weight:
             self.classifier.ngrams = self._fit_ngrams(
-                data.some_training_rows(_MOST_COMMENTS_FOR_NGRAMS), data.balance
+                data.some_training_rows(_MOST_COMMENTS_FOR_NGRAMS),
+                data.comments("val"),
+                data.balance,
             )
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
@@ -176,14 +187,11 @@ class CommentModule(ScoredModule):
         algorithm = GradClipAlgorithmType(gradient_clip_algorithm or "norm")
         Precision().clip_gradients(optimizer, gradient_clip_val or 0, algorithm)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int) -> dict[str, Any]:
         losses = {name: loss * batch.weight for name, loss in self._training_losses(batch).items()}
-        total = torch.stack(list(losses.values())).sum()
-        self.log("train/loss", total, prog_bar=True, sync_dist=True)
-        if len(losses) > 1:
-            self.log_dict({f"train/loss/{t}": loss for t, loss in losses.items()}, sync_dist=True)
-        self.log("train/learning_rate", self.trainer.optimizers[0].param_groups[0]["lr"])
-        return total
+        first, *others = losses.values()
+        # `TrainingLog` reads these at intervals, so that a step need not wait for the device.
+        return {"loss": sum(others, first), "losses": {n: x.detach() for n, x in losses.items()}}
 
     def evaluate(self, batch: Batch) -> tuple[Tensor, Mapping[str, Tensor]]:
         with self._full_precision():
@@ -191,11 +199,14 @@ class CommentModule(ScoredModule):
             probabilities = self._probabilities(logits, batch)
         return torch.stack(list(self.losses(logits, batch).values())).sum(), probabilities
 
-    def predict_step(self, batch: Batch, batch_idx: int) -> ByRow:
+    def predict_step(self, batch: Any, batch_idx: int) -> ByRow:
         with self._full_precision():
-            return by_row(batch, self._probabilities(self.classifier(batch.tokens), batch))
+            probabilities = self._probabilities(self.classifier(batch.tokens), batch)
+        return self._keep(batch, batch_idx, 0.0, probabilities)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not torch.stack([each.isfinite().all() for each in self.parameters()]).all():
+            raise diverged(self.global_step)
         super().on_save_checkpoint(checkpoint)
         checkpoint["offspan"]["span_certainty"] = self.classifier.span_certainty
 
@@ -215,23 +226,42 @@ class CommentModule(ScoredModule):
             "ngrams": architecture.ngram_weight > 0,
         }
 
-    def _fit_ngrams(self, comments: Sequence[Comment], balance: bool) -> LabelModel:
+    def _fit_ngrams(
+        self, rows: Sequence[Comment], val: Sequence[Comment], balance: bool
+    ) -> LabelModel:
         """They score words too if a token head does."""
         cleaning, learns_from = self.classifier.cleaning, self.classifier.learns_from
+        settings = (balance, 1.0, self.part_penalty)
+        start = self.ancestor.best_start(Validation.of(self.tasks, cleaning, settings, rows, val))
         if not learns_from:
-            return fit_labels(
-                self.tasks, comments, cleaning, balance, part_penalty=self.part_penalty
-            )
+            return fit_labels(self.tasks, rows, cleaning, *settings, start)
         span_tasks = [task for task, source in learns_from.items() if source == "spans"]
-        return fit_backend(
-            self.tasks, comments, cleaning, span_tasks, balance, part_penalty=self.part_penalty
-        ).labels
+        labels = fit_backend(self.tasks, rows, cleaning, span_tasks, *settings, start).labels
+        # An ancestor's tagger gives other scores than a token head that learns from labels.
+        labels.words.taggers = {t: x for t, x in labels.words.taggers.items() if t in span_tasks}
+        return labels
+
+    def _fastest_states(self) -> Callable[[TokenBatch], Tensor]:
+        classifier, trainer = self.classifier, self.trainer
+        device = trainer.strategy.root_device.type
+        if not self.compiles:
+            if device == "cpu":
+                use_cheap_dropout(classifier.encoder)
+            return classifier.states
+        # A CUDA graph's next pass overwrites the gradients of its last one.
+        one_pass_a_step = trainer.accumulate_grad_batches == 1 and trainer.world_size == 1
+        return compiled(
+            classifier.states,
+            classifier.tokenizer.pad_id,
+            longest_input(classifier.encoder),
+            cuda_graphs=device == "cuda" and one_pass_a_step,
+        )
 
     def _training_losses(self, batch: Batch) -> dict[str, Tensor]:
-        if not (self.classifier.token_head and batch.word_labels):
-            return self.losses(self.classifier(batch.tokens), batch)
-        states = self.classifier.states(batch.tokens)
+        states = self._training_states(batch.tokens)
         losses = self.losses(self.classifier.logits_of(states, batch.tokens.mask), batch)
+        if not (self.classifier.token_head and batch.word_labels):
+            return losses
         for task, logits in self.classifier.token_head(states, batch.words).items():
             learns_from = self.classifier.learns_from[task]
             losses[f"{task}/words"] = word_loss(logits, batch.word_labels[task], learns_from)

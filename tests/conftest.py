@@ -1,8 +1,13 @@
+import gc
+import io
 import os
+import shutil
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from offspan.schema import Task
@@ -13,6 +18,11 @@ from tests.support.toy import write_toy_corpora
 
 # torch takes seconds to import, so only the fixtures that need it do. It reads this variable then.
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models gain nothing from more
+# Container images often turn bytecode off. Every process would then compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# Each full collection walks the million objects of torch and transformers, in half a second.
+gc.set_threshold(100_000)
 
 settings.register_profile("offspan", derandomize=True, deadline=None, database=None)
 settings.load_profile("offspan")
@@ -27,6 +37,14 @@ def pytest_addoption(parser):
 def pytest_make_parametrize_id(val, argname):
     # An archive's bytes hold the time, and every worker must collect the same names.
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Python would collect several times on its way out.
 
 
 def pytest_runtest_setup(item):
@@ -53,7 +71,7 @@ def toy_data(tmp_path_factory):
             patch.setenv(f"WANDB_{name}_DIR", str(home))
         patch.setenv("OFFSPAN_DATA", str(folder))
         patch.setenv("HF_HUB_OFFLINE", "1")
-        patch.setenv("PYTHONPATH", str(ROOT))
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
         # Gloo hangs where the host name does not resolve.
         patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
         patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
@@ -69,13 +87,38 @@ def _own_folder(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
+def made_once(tmp_path_factory, toy_data):
+    """Gives the folder that `make(folder)` fills. The first worker to ask makes it for all."""
+    root = tmp_path_factory.getbasetemp()
+    root = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "shared"
+
+    def made(name, make):
+        folder, done = root / name, root / f"{name}.done"
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / f"{name}.lock"), pytest.MonkeyPatch.context() as patch:
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                # Neither the folder nor a test's output may depend on which test comes first.
+                patch.setenv("OFFSPAN_DATA", str(toy_data))
+                with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+                    try:
+                        make(folder)
+                    except SystemExit:
+                        pytest.fail(errors.getvalue())
+                done.touch()
+        return folder
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def encoder(made_once):
     """Gives the folder of a family's tiny encoder."""
     from tests.support.encoders import save_encoder
 
-    @cache
     def folder(family="xlmr", dropout=0.1):
-        return save_encoder(family, tmp_path_factory.mktemp(family), dropout)
+        name = f"encoders-{dropout}/{family}"
+        return str(made_once(name, lambda new: save_encoder(family, new, dropout)))
 
     return folder
 
@@ -85,7 +128,7 @@ def untrained(encoder):
     """Gives a classifier with random weights, for one task."""
     import torch
 
-    from offspan.models.classifier import Architecture, EncoderClassifier
+    from offspan.encoder.classifier import Architecture, EncoderClassifier
 
     @cache
     def classifier(family="xlmr", head="softmax", pooler="mean", max_tokens=32):
@@ -99,12 +142,10 @@ def untrained(encoder):
 
 
 @pytest.fixture(scope="session")
-def trained(encoder, tmp_path_factory):
+def trained(encoder, made_once):
     """Gives the folder of a config's run that has learnt the toy corpus. Do not write to it."""
 
-    @cache
-    def run(config):
-        folder = tmp_path_factory.mktemp("runs") / config
+    def fit(config, folder):
         settings = {
             "model.pooler": "attention" if "attention" in config else "mean",
             "model.learning_rate": 1e-2,
@@ -126,30 +167,25 @@ def trained(encoder, tmp_path_factory):
         if "xlmr_multilabel" in config:
             settings |= {"trainer.max_epochs": 5}
         offspan(*short_fit(config, encoder(), folder, settings))
-        return folder
 
-    return run
+    return lambda config: made_once(f"trained/{config}", lambda new: fit(config, new))
 
 
 @pytest.fixture(scope="session")
-def recipe(encoder, tmp_path_factory):
+def recipe(encoder, made_once):
     """Gives the folder of a recipe's run that has learnt the toy corpus. Do not write to it."""
 
-    @cache
     def run(config):
-        return fit_recipe(config, encoder(), tmp_path_factory.mktemp("runs") / config)
+        return made_once(f"recipe/{config}", lambda new: fit_recipe(config, encoder(), new))
 
     return run
 
 
 @pytest.fixture(scope="session")
-def light(tmp_path_factory):
+def light(made_once):
     """Gives the folder of a recipe's run with no encoder. Do not write to it."""
 
-    @cache
     def run(config):
-        folder = tmp_path_factory.mktemp("runs") / config
-        offspan(*light_fit(config, folder))
-        return folder
+        return made_once(f"light/{config}", lambda new: offspan(*light_fit(config, new)))
 
     return run

@@ -1,17 +1,19 @@
 """The benchmarks run, and their peers do the same job. Nothing here judges a time."""
 
 import subprocess
-import sys
 
 import pytest
+from benchmarks.teaching import trial
 
 from tests.support.commands import ROOT, TIME_LIMIT
+from tests.support.toy import own_rows
+from tests.support.warm_python import warm_python
 
 pytestmark = pytest.mark.slow
 
 
 def printed_by(benchmark, *arguments):
-    command = [sys.executable, "-m", f"benchmarks.{benchmark}", *arguments]
+    command = [warm_python(), "-m", f"benchmarks.{benchmark}", *arguments]
     return subprocess.check_output(command, cwd=ROOT, text=True, timeout=TIME_LIMIT)
 
 
@@ -55,3 +57,17 @@ def test_suggested_and_random_labels_both_teach_the_toy_corpus():
     rows = [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("| ")]
     assert [row[0] for row in rows[2:5]] == ["192 suggested", "192 at random", "320 at random"]
     assert min(float(row[1].split()[0]) for row in rows[2:5]) > 0.9
+
+
+def test_a_stand_in_teacher_teaches_unless_half_of_its_answers_are_wrong():
+    truth = {row[1]: row[2] != "ok" for row in own_rows(500)[1:]}
+    (right, *_), (wrong, *_, constant) = (trial(truth, share, 0, 100, None) for share in (0, 0.5))
+    assert right > 0.95
+    assert abs(wrong - constant) < 0.25
+
+
+def test_the_gpu_check_runs():
+    # Other tests resume and train with several processes, as its other steps do.
+    steps = ["fit, bf16-mixed", "test", "explain, ig"]
+    rows = [line.split("|") for line in printed_by("gpu_check", *steps).splitlines() if "|" in line]
+    assert {row[1].strip(): row[2].strip() for row in rows[2:]} == dict.fromkeys(steps, "pass")

@@ -5,10 +5,9 @@ from random import Random
 import pytest
 
 import offspan
-from offspan.corpora.disguised_copies import disguised_copies
 from offspan.explain.decoders import PhraseDecoder
 from offspan.schema import Comment, Span
-from offspan.text.padding import pad
+from offspan.text.disguises import disguised_copies, pad
 from tests.support.toy import NEUTRAL
 
 

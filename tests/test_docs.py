@@ -12,14 +12,18 @@ import pytest
 from offspan import OffspanError, load
 from offspan.training import api
 from tests.support.browser import chromium, download, needs_chromium, open_page
+from tests.support.chat_server import chat_server
 from tests.support.commands import ROOT, flags, metrics, offspan, refusal
 from tests.support.tables import read_csv, write_table
 from tests.support.toy import own_rows
 
 
-def blocks(page, language, part=slice(None)):
-    """The examples of a page, or of some of its `##` sections."""
-    text = "\n".join((ROOT / "docs" / page).read_text(encoding="utf-8").split("\n## ")[part])
+def blocks(page, language, *headings):
+    """The examples of a page, or of the `##` sections that have these headings."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    if headings:
+        sections = dict(section.split("\n", 1) for section in text.split("\n## "))
+        text = "\n".join(sections[heading] for heading in headings)
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
@@ -37,8 +41,9 @@ def run_commands(encoder):
         "wandb.mode": "disabled",
     }
 
-    def run(page, part=slice(None)):
-        for line in "".join(blocks(page, "sh", part)).replace("\\\n", "").splitlines():
+    def run(page, *headings, teacher=None):
+        for line in "".join(blocks(page, "sh", *headings)).replace("\\\n", "").splitlines():
+            line = re.sub(r"(?<=--teacher )\S+", teacher or "none", line)
             program, *arguments = shlex.split(line)
             if program == "offspan":
                 settings = {"wandb.mode": "disabled"} if "overlays/light" in line else quickly
@@ -80,7 +85,7 @@ def test_the_guide_ends_with_a_model_that_has_changed_its_mind(run_commands, cap
     wrong = ["quux hero padam 👍", "😡 indha grr padam"]
     Path("new_comments.txt").write_text("\n".join([*wrong, *abusive, *clean]), encoding="utf-8")
 
-    run_commands("own-data.md", slice(1, 5))
+    run_commands("guide.md", "1. Train", "2. Test", "3. Tune", "4. Review")
     with chromium() as browser:
         page = open_page(browser.new_context(), "review.html")
         page.locator("article", has_text="quux").get_by_role("button", name="ok").click()
@@ -91,10 +96,10 @@ def test_the_guide_ends_with_a_model_that_has_changed_its_mind(run_commands, cap
             page.keyboard.press("Enter")
         page.reload()
         assert len(download(page)) == 42
-    run_commands("own-data.md", slice(5, 7))
+    run_commands("guide.md", "5. Correct", "6. Audit")
 
-    for model, expected in [("first", "insult ok ok"), ("second", "ok insult insult")]:
-        results = load(f"models/{model}").label([*wrong, "grr in a new comment"])
+    for model, expected in [("first", "insult ok"), ("second", "ok insult")]:
+        results = load(f"models/{model}").label(wrong)
         assert [result.labels["label"] for result in results] == expected.split()
     assert "By language" in capsys.readouterr().out
     assert load("models/first").fingerprint in Path("audit.html").read_text(encoding="utf-8")
@@ -105,16 +110,23 @@ def test_the_guide_ends_with_a_model_that_has_changed_its_mind(run_commands, cap
 
 
 def test_the_other_models_and_files_of_the_guide(run_commands):
-    run_commands("own-data.md", slice(7, None))
+    run_commands("guide.md", "Other models and files")
     labels = {tuple(task.labels for task in load(m).tasks) for m in Path("runs").glob("*/model")}
     assert {(("ok", "spam", "abuse"),), (("ok", "insult"), ("a", "b")), (("NOT", "OFF"),)} < labels
 
 
-def test_the_light_model(capsys):
-    for line in "".join(blocks("light.md", "sh")).splitlines():
-        offspan(*shlex.split(line)[1:], *["--wandb.mode=disabled"] * (" fit " in line))
-    assert metrics(Path("runs/light"))["test/macro_f1"] > 0.9
-    assert "semma mokka padam" in capsys.readouterr().out
+def test_beginning_with_no_data_or_with_a_policy(run_commands, capsys):
+    write_table("unlabelled.csv", [row[:2] for row in own_rows(100)])
+    Path("policy.md").write_text("No zork.")
+    with chat_server() as server:
+        run_commands("guide.md", "Three ways to begin", teacher=server.url)
+    assert '"text": "idiot"' in capsys.readouterr().out
+    assert load("runs/mine/model").label("semma zork bro")[0].labels == {"label": "abusive"}
+
+
+def test_the_light_model_of_the_guide(run_commands):
+    run_commands("guide.md", "1. Train", "2. Test")
+    assert metrics(Path("runs/mine"))["test/macro_f1"] > 0.9
 
 
 @pytest.mark.usefixtures("_model_of_the_guide")
@@ -129,16 +141,16 @@ def test_the_command_reference(run_commands):
 
 @pytest.mark.usefixtures("_model_of_the_guide")
 def test_the_python_reference(capsys):
-    exec("\n".join(blocks("python.md", "python")), {})
+    exec("\n".join(blocks("python.md", "python", "Using a model")), {})
     assert "'text': 'bro zork', 'labels': {'offensive': 'OFF'}" in capsys.readouterr().out
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("_model_of_the_guide")
-def test_the_export_page(capsys):
-    for line in blocks("export.md", "sh")[0].splitlines():
+def test_exporting(capsys):
+    for line in blocks("deploying.md", "sh", "Exporting to ONNX")[0].splitlines():
         offspan(*shlex.split(line)[1:])
-    exec(*blocks("export.md", "python"), {})
+    exec(*blocks("deploying.md", "python", "Exporting to ONNX"), {})
     *_, result, agreement = capsys.readouterr().out.splitlines()
     assert [span["text"] for span in json.loads(result)["spans"]] == ["zork"]
     assert agreement.startswith("1.0 ")
@@ -146,10 +158,10 @@ def test_the_export_page(capsys):
 
 @pytest.mark.usefixtures("_model_of_the_guide")
 def test_parts_from_an_outside_package(run_commands, capsys, monkeypatch):
-    Path("my_parts.py").write_text("\n".join(blocks("extending.md", "python")))
-    Path("my_parts.yaml").write_text(*blocks("extending.md", "yaml"))
+    Path("my_parts.py").write_text("\n".join(blocks("python.md", "python", "Your own parts")))
+    Path("my_parts.yaml").write_text(*blocks("python.md", "yaml", "Your own parts"))
     monkeypatch.syspath_prepend(Path.cwd())
-    run_commands("extending.md")
+    run_commands("python.md", "Your own parts")
     first, *_, last = capsys.readouterr().out.splitlines()
     marked = [" ".join(s["text"] for s in json.loads(line)["spans"]) for line in (first, last)]
     assert [len(words.split()) for words in marked] == [1, 2]
@@ -181,13 +193,13 @@ def test_training_from_python(encoder, capsys, monkeypatch):
         lambda config, settings, **given: api.fit(config, settings=quickly | settings, **given),
         raising=False,
     )
-    exec("\n".join(blocks("training.md", "python")), {})
+    exec("\n".join(blocks("python.md", "python", "Training")), {})
     assert "text='semma mokka padam da loosu'" in capsys.readouterr().out
     assert "test/macro_f1" in metrics(Path("runs/a"))
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

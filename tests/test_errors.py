@@ -8,7 +8,6 @@ import pytest
 
 import offspan
 from offspan import OffspanError
-from offspan.corpora.annotations.label_schemes import UnexpectedCellError
 from offspan.errors import require_number
 from offspan.output.files import WriteError
 from offspan.tables import RowError
@@ -20,7 +19,6 @@ from offspan.tables import RowError
     [
         OffspanError("Mend it."),
         RowError("a.csv", 3, "mend it."),
-        UnexpectedCellError("maybe", "Mend it."),
         WriteError("Mend it."),
     ],
 )

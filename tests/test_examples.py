@@ -50,7 +50,9 @@ def run_job(*arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("engine", "package"), [("spark", "pyspark"), ("ray", "ray")])
+@pytest.mark.parametrize(
+    ("engine", "package"), [("spark", "pyspark"), ("spark_connect", "pyspark"), ("ray", "ray")]
+)
 def test_a_job_loses_a_worker_and_still_matches_one_process(light, tmp_path, engine, package):
     if not (find_spec(package) or os.environ.get("OFFSPAN_REQUIRE_ENGINES")):
         pytest.skip(f"needs {package}")
@@ -74,4 +76,5 @@ def test_a_job_loses_a_worker_and_still_matches_one_process(light, tmp_path, eng
     assert driver not in batches
     assert killed in batches
     assert WORKERS <= len(set(batches)) <= WORKERS + 1
-    assert {loads.count(worker) for worker in batches} == {1}
+    if engine == "ray":  # Spark's workers read their machine's copy again for each task.
+        assert {loads.count(worker) for worker in batches} == {1}

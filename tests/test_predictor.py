@@ -88,7 +88,7 @@ def test_occlusion_is_the_fall_in_probability_when_a_word_is_masked(model):
     classifier = model.classifier
     (passage,) = classifier.tokenizer.passages(["bro zork"])
     rows = [passage.ids, (passage.ids[0], classifier.tokenizer.mask_id)]
-    whole, masked = classifier.probabilities(classifier.tokenizer.batch(rows))["offensive"][:, 1]
+    whole, masked = classifier.outputs(classifier.tokenizer.batch(rows))[0]["offensive"][:, 1]
     (result,) = model.explain("bro zork", "occlusion", words=True)
     assert result.words[1].scores["offensive"] == pytest.approx((whole - masked).item(), abs=1e-5)
 

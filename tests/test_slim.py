@@ -2,28 +2,66 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tomllib
 import venv
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from hatchling.metadata.core import ProjectMetadata
+from hatchling.plugin.manager import PluginManager
+from packaging.requirements import Requirement
 
-from offspan import export, load
+from offspan import OffspanError, export, load
 from tests.released.test_versions import write_model_folder
 from tests.support.commands import ROOT
-from tests.support.servers import command
+from tests.support.servers import command, serving
 from tests.support.toy import write_span_file
 
 
-def requirements(folder):
-    project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
-    return {*project["dependencies"], *project["optional-dependencies"].get("parquet", ())}
+def slim_requirements():
+    metadata = ProjectMetadata(str(ROOT / "slim"), PluginManager())
+    return [*metadata.core.dependencies, *metadata.core.optional_dependencies["parquet"]]
 
 
 def test_slim_allows_the_same_versions_as_the_full_install():
-    assert requirements(ROOT / "slim") < requirements(ROOT)
+    full = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert set(map(Requirement, slim_requirements())) < set(map(Requirement, full))
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "libc", "has_wheel"),
+    [
+        ("linux", "x86_64", "glibc", True),
+        ("linux", "x86_64", "", False),
+        ("darwin", "arm64", "", True),
+        ("darwin", "x86_64", "", False),
+    ],
+)
+def test_onnxruntime_is_asked_for_only_where_it_has_a_wheel(system, machine, libc, has_wheel):
+    with patch("sys.platform", system), patch("platform.libc_ver", lambda: (libc, "")):
+        wanted = [Requirement(each) for each in slim_requirements() if "onnxruntime" in each]
+    where = {"sys_platform": system, "platform_machine": machine}
+    assert any(each.marker.evaluate(where) for each in wanted) == has_wheel
+
+
+def test_without_onnxruntime_an_exported_model_says_what_to_do(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.delitem(sys.modules, "offspan.encoder.onnx_backend", raising=False)
+    with pytest.raises(OffspanError, match=r"needs onnxruntime.*light model"):
+        import_module("offspan.encoder.onnx_backend")
+
+
+def test_the_images_health_check_asks_at_the_port_of_the_command(light):
+    check = runpy.run_path(str(ROOT / "slim" / "health_check.py"))["check"]
+    with serving(load(light("spans_zero_shot") / "model"), key="s3cret") as client:
+        port = str(client.base_url.port)
+        for flags in (["--port", port], ["--port=1", f"--port={port}", "--precision", "auto"]):
+            assert check(["python", "offspan", "serve", "/model", "--host", "0.0.0.0", *flags])
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Runs every step, and prints one table. The exit status is 1 if a step fails."""
 
+import argparse
 import os
 import platform
 import sys
@@ -16,17 +17,18 @@ os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 import torch
 
-from benchmarks.gpu_check.encoder import TINY, XLM_R, save_encoder
+from benchmarks.gpu_check.encoder import THIN, TINY, XLM_R, save_encoder
 from benchmarks.gpu_check.steps import Measured, StepError, Steps
 
 _PACKAGES = ("offspan", "torch", "transformers", "pytorch-lightning", "wandb")
 _COLUMNS = ("Step", "Result", "Seconds", "Comments/s", "Peak MB")
+_PLAIN, _BARE, _COMPILED = "speed, offspan", "speed, bare loop", "speed, offspan compiled"
 
 Step = Callable[[], Measured] | str
 """What to run, or the reason why this machine cannot run it."""
 
 
-def plan(steps: Steps, gpus: int) -> dict[str, Step]:
+def plan(steps: Steps, timed: Steps, gpus: int) -> dict[str, Step]:
     """The steps for this machine, in order."""
     # A CPU can always emulate bf16, and an old GPU has only fp16.
     has_bf16 = not gpus or torch.cuda.is_bf16_supported(including_emulation=False)
@@ -45,11 +47,15 @@ def plan(steps: Steps, gpus: int) -> dict[str, Step]:
     planned["explain, token"] = partial(steps.explain, "recipe", "token", 1024)
     devices = gpus or 2
     planned["fit, DDP"] = partial(steps.fit, main, devices=devices) if devices > 1 else "one GPU"
+    precision = main if gpus else "32-true"
+    planned[_PLAIN] = partial(timed.fit, precision, keep_as="timed")
+    planned[_BARE] = partial(timed.bare_loop, precision, "timed")
+    planned[_COMPILED] = partial(timed.fit, precision, compiled=True)
     return planned
 
 
-def outcome(name: str, step: Step) -> list[str]:
-    """Run a step, and give its row of the table."""
+def outcome(name: str, step: Step, rates: dict[str, float]) -> list[str]:
+    """Run a step, add its speed to `rates`, and give its row of the table."""
     if isinstance(step, str):
         return [name, f"skipped: {step}", "", "", ""]
     print(f"Running: {name}", file=sys.stderr)
@@ -59,6 +65,8 @@ def outcome(name: str, step: Step) -> list[str]:
     except Exception as error:  # the other steps still have something to tell
         print(error if isinstance(error, StepError) else traceback.format_exc(), file=sys.stderr)
         result, measured = "FAIL", Measured(None, None)
+    if measured.comments_per_second:
+        rates[name] = measured.comments_per_second
     figures = (time.perf_counter() - started, measured.comments_per_second, measured.peak_mb)
     return [name, result, *("" if x is None else f"{x:,.{int(x < 10)}f}" for x in figures)]
 
@@ -75,15 +83,30 @@ def describe_machine(gpus: int) -> str:
 
 def main() -> None:
     """Run the check."""
-    gpus = torch.cuda.device_count()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="run only the steps whose names start so")
+    only, gpus = tuple(parser.parse_args().only) or ("",), torch.cuda.device_count()
+    rates: dict[str, float] = {}
     with TemporaryDirectory(prefix="offspan-gpu-check-") as name:
-        steps = Steps(Path(name), Path(name, "encoder"), "cuda" if gpus else "cpu")
+        folder = Path(name)
+        steps = timed = Steps(folder, folder / "encoder", "cuda", epoch_steps=100)
+        if not gpus:
+            steps = Steps(folder, steps.encoder, "cpu", epoch_steps=10)
+            timed = Steps(folder, folder / "thin", "cpu", epoch_steps=100)
+            save_encoder(timed.encoder, THIN)
         save_encoder(steps.encoder, XLM_R if gpus else TINY)
-        rows = [outcome(*each) for each in plan(steps, gpus).items()]
+        planned = plan(steps, timed, gpus).items()
+        rows = [outcome(*each, rates) for each in planned if each[0].startswith(only)]
+    if not rows:
+        parser.error("no step has such a name")
     print(f"{describe_machine(gpus)}\n")
     widths = [max(map(len, column)) for column in zip(_COLUMNS, *rows, strict=True)]
     for row in (_COLUMNS, ["-" * width for width in widths], *rows):
         print(f"| {' | '.join(map(str.ljust, row, widths))} |")
+    for name, manner in {_PLAIN: "without", _COMPILED: "with"}.items():
+        if name in rates and _BARE in rates:
+            ratio = rates[_BARE] / rates[name]
+            print(f"\nA step {manner} compiling takes {ratio:.2f} times the bare loop's.")
     sys.exit(any(row[1] == "FAIL" for row in rows))
 
 

@@ -15,6 +15,13 @@ XLM_R = {
     "num_attention_heads": 12,
     "intermediate_size": 3072,
 }
+# As many operations as XLM-R, each too small to take time: only the host's work remains.
+THIN = XLM_R | {
+    "vocab_size": 40_000,
+    "hidden_size": 4,
+    "num_attention_heads": 1,
+    "intermediate_size": 4,
+}
 TINY = {
     "vocab_size": 40_000,
     "hidden_size": 32,

@@ -10,13 +10,14 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, harmonic_mean
+from statistics import fmean
 from typing import Any
 
 import torch
+from transformers import AutoModel, get_scheduler
 
 import offspan
-from benchmarks.gpu_check.probe import REPORT, Probe, peak_mb
+from benchmarks.gpu_check.probe import BATCHES, REPORT, Probe, clock, peak_mb
 
 _ROOT = Path(__file__).parents[2]
 _HEADLINE = ("--config", "configs/xlmr_multilabel.yaml")
@@ -44,16 +45,15 @@ class Steps:
     folder: Path
     encoder: Path
     device: str
+    epoch_steps: int
 
-    @property
-    def epoch_steps(self) -> int:
-        return 100 if self.device == "cuda" else 10
-
-    def fit(self, precision: str, keep_as: str | None = None, devices: int = 1) -> Measured:
+    def fit(
+        self, precision: str, keep_as: str | None = None, devices: int = 1, compiled: bool = False
+    ) -> Measured:
         """Train the headline config for two epochs."""
         run = self.folder / (keep_as or "scratch")
         try:
-            self._run(*self._fit(run, _HEADLINE, precision, devices))
+            self._run(*self._fit(run, _HEADLINE, precision, devices), f"--model.compile={compiled}")
             losses = _read(run / REPORT)["losses"]
             first, last = fmean(losses[:5]), fmean(losses[-5:])
             _expect(last < first, f"The training loss went from {first:.3f} to {last:.3f}.")
@@ -62,6 +62,34 @@ class Steps:
         finally:
             if not keep_as:
                 shutil.rmtree(run, ignore_errors=True)
+
+    def bare_loop(self, precision: str, name: str) -> Measured:
+        """Train the same encoder on a fit's batches, built ahead, with nothing but PyTorch."""
+        batches = torch.load(self.folder / name / BATCHES, map_location="cpu", weights_only=True)
+        encoder = AutoModel.from_pretrained(self.encoder, add_pooling_layer=False).train()
+        head = torch.nn.Linear(encoder.config.hidden_size, 2)
+        parameters = list(torch.nn.ModuleList([encoder, head]).to(self.device).parameters())
+        optimizer = torch.optim.AdamW(parameters, 3e-5, fused=True)
+        schedule = get_scheduler("linear", optimizer, 0, 2 * len(batches))
+        half = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}.get(precision)
+        if self.device == "cuda":
+            batches = [[each.pin_memory() for each in batch] for batch in batches]
+            torch.backends.cuda.enable_cudnn_sdp(False)  # as offspan does
+            torch.cuda.reset_peak_memory_stats()
+        for _ in range(2):  # As in the fit, the second epoch is timed.
+            started = clock(self.device)
+            for batch in batches:
+                ids, mask, labels = (each.to(self.device, non_blocking=True) for each in batch)
+                with torch.autocast(self.device, half, enabled=half is not None):
+                    logits = head(encoder(ids, mask).last_hidden_state[:, 0])
+                    loss = torch.nn.functional.cross_entropy(logits, labels)
+                optimizer.zero_grad()
+                loss.backward()  # type: ignore[no-untyped-call]
+                torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+                optimizer.step()
+                schedule.step()
+        rate = sum(len(ids) for ids, *_ in batches) / (clock(self.device) - started)
+        return Measured(rate, peak_mb(self.device))
 
     def kill_and_resume(self, precision: str, unbroken: str) -> Measured:
         """Kill a fit in its second epoch, repeat its command, and compare with an unbroken fit."""
@@ -182,6 +210,4 @@ def _metrics(run: Path) -> dict[str, float]:
 
 def _measured(run: Path) -> Measured:
     report = _read(run / REPORT)
-    # The first steps are slow, because they allocate memory and load kernels.
-    rates = report["rates"][3:]
-    return Measured(harmonic_mean(rates) if rates else None, report["peak_mb"])
+    return Measured(report["rate"], report["peak_mb"])

@@ -9,15 +9,16 @@ from offspan.schema import Comment, Result
 if TYPE_CHECKING:
     from offspan.experiments.comparing import compare
     from offspan.experiments.reproducing import reproduce
+    from offspan.inference.exporting import export
     from offspan.predictor import load
-    from offspan.review.auditing import audit
+    from offspan.review.audit import audit
     from offspan.review.calibrating import calibrate
-    from offspan.review.exporting import export
     from offspan.review.scores import score
     from offspan.review.suggesting import suggest
     from offspan.review.tuning import tune
     from offspan.serving import serve
     from offspan.training.api import TrainingRun, fit
+    from offspan.training.teaching import teach
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,22 +36,24 @@ __all__ = [
     "score",
     "serve",
     "suggest",
+    "teach",
     "tune",
 ]
 
 # Each function is imported on first use, so that a program pays only for what it needs.
 _MODULE_OF = {
     "TrainingRun": "offspan.training.api",
-    "audit": "offspan.review.auditing",
+    "audit": "offspan.review.audit",
     "calibrate": "offspan.review.calibrating",
     "compare": "offspan.experiments.comparing",
-    "export": "offspan.review.exporting",
+    "export": "offspan.inference.exporting",
     "fit": "offspan.training.api",
     "load": "offspan.predictor",
     "reproduce": "offspan.experiments.reproducing",
     "score": "offspan.review.scores",
     "serve": "offspan.serving",
     "suggest": "offspan.review.suggesting",
+    "teach": "offspan.training.teaching",
     "tune": "offspan.review.tuning",
 }
 

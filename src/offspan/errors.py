@@ -128,3 +128,11 @@ def listing(items: Iterable[str]) -> str:
     names = [name if len(name) <= _NAME else f"{name[:_NAME]}…" for name in items]
     more = [f"and {len(names) - _NAMES:,} more"] if len(names) > _NAMES else []
     return ", ".join([*names[:_NAMES], *more])
+
+
+def diverged(step: int) -> OffspanError:
+    """The error for a loss or weights that are not finite."""
+    return OffspanError(
+        f"The loss is not finite by step {step}. Earlier checkpoints are kept. "
+        "Resume with --trainer.precision 32-true, or lower --model.learning_rate in a new run."
+    )

@@ -11,32 +11,27 @@ from threading import Lock
 from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from offspan.backends.digests import digest
-from offspan.backends.folder import (
-    SavableBackend,
-    check_new_folder,
-    save_folder,
-)
-from offspan.backends.opening import open_model
-from offspan.corpora.term_files import TermSource
+from offspan.encoder.threads import follow_cpu_quota
 from offspan.errors import (
-    CHECK_PATH,
-    OffspanError,
     as_path,
-    first_line,
+    listing,
     naming_missing_libraries,
     reporting_file_errors,
+    require,
     require_one_of,
 )
 from offspan.explain.alone import Alone
 from offspan.explain.methods import Methods, default_methods
-from offspan.explain.pipeline import Pipeline, SpanRequest
 from offspan.explain.protocols import Decoder, Explainer, Floats, Precision
-from offspan.explain.steering import Steering
-from offspan.explain.tasks import chosen_tasks, with_threshold
+from offspan.explain.storage import SavableBackend, digest, writing
+from offspan.inference.folder import BASE_FOLDER, check_new_folder, open_model, save_folder
+from offspan.inference.pipeline import Pipeline, SpanRequest, chosen_tasks, with_threshold
+from offspan.inference.steering import Steering
+from offspan.reading.term_files import TermSource
 from offspan.schema import Result
-from offspan.text.chunks import Errors, Texts, in_order, text_chunks
+from offspan.text.limits import Errors, Texts, in_order, text_chunks
 
 
 class Predictor:
@@ -49,7 +44,7 @@ class Predictor:
     Args:
         threshold: The probability at which to flag, for all tasks, in place of the stored ones.
         precision: As in `load`.
-        steering: Its calibration and its word lists.
+        steering: Its calibration, word lists and corrections.
     """
 
     def __init__(
@@ -75,7 +70,7 @@ class Predictor:
 
     @property
     def fingerprint(self) -> str:
-        """16 hexadecimal digits that depend on the weights and settings, and on nothing else."""
+        """16 hexadecimal digits that depend on the weights, settings, lists and corrections."""
         settings = [list(map(asdict, self.tasks)), self.methods.to_dict(), self.steering.digest]
         return digest([self._classifier_digest, *settings])[:16]
 
@@ -84,8 +79,25 @@ class Predictor:
         with self.turn():
             return digest(self.classifier.content())
 
+    def has_trained_on(self, texts: Texts) -> NDArray[np.bool_]:
+        """For each text, whether the model has it on record as a training text or a correction.
+
+        Example:
+            >>> new = comments[~model.has_trained_on(comments["text"])]
+        """
+        every = (text for chunk in text_chunks(texts, "raise") for text in chunk.texts)
+        return self.steering.training_texts.holds(every)
+
     def predict_proba(self, texts: Texts) -> dict[str, Floats]:
-        """Each task's (texts, labels) probabilities, in the order of the task's `labels`."""
+        """Score comments, without making a result for each.
+
+        Returns:
+            For each task, a (texts, labels) array of probabilities, in the order of its `labels`.
+
+        Example:
+            >>> model.predict_proba(["poda loosu", "semma padam"])["offensive"].shape
+            (2, 2)
+        """
         parts = {task.name: [np.empty((0, len(task.labels)))] for task in self.tasks}
         pipeline = self._pipeline(None, None, None)
         for chunk in text_chunks(texts, "raise"):
@@ -102,12 +114,19 @@ class Predictor:
         always_flag: TermSource | None = None,
         never_flag: TermSource | None = None,
     ) -> list[Result]:
-        """Each comment's labels and their probabilities.
+        """Label comments.
 
         Args:
             threshold: The probability at which to flag, for this call.
             errors: With `return`, a text that cannot be read gives a result with an `error`.
             always_flag: As in `load`, for this call. So is `never_flag`.
+
+        Returns:
+            One result for each comment, with each task's label and its labels' probabilities.
+
+        Example:
+            >>> model.label(["poda loosu"])[0].labels
+            {'offensive': 'OFF'}
         """
         return list(
             self.iter_label(
@@ -131,7 +150,7 @@ class Predictor:
         always_flag: TermSource | None = None,
         never_flag: TermSource | None = None,
     ) -> list[Result]:
-        """The same as `label`, with spans.
+        """Label comments and mark their abusive words.
 
         Args:
             method: `token`, `alone`, `ig`, `lime`, `occlusion`, or your own explainer or its
@@ -143,6 +162,14 @@ class Predictor:
             recall_weight: Below 1 for tighter spans, and above 1 for wider ones.
             fast: Use the fast setting of `ig` or `lime`, where the model stores the paper's.
             task: Find spans only for this task, or for these. The labels still cover all tasks.
+
+        Returns:
+            One result for each comment, as from `label`, with `spans` whose offsets point into the
+            text as given. The other arguments are those of `label` too.
+
+        Example:
+            >>> model.explain(["poda loosu"])[0].masked()
+            'poda *****'
         """
         options = (method, all_spans, words, threshold, decoder, recall_weight, fast, errors, task)
         return list(
@@ -193,30 +220,33 @@ class Predictor:
         return in_order(text_chunks(texts, errors), partial(pipeline.explain, request))
 
     def explain_table(self, table: Any, text_column: str = "text", **options: Any) -> Any:
-        """An Arrow table or record batch, with the columns of `explain` after its own."""
-        from offspan.output.arrow import explain_table
+        """Explain the comments of an Arrow table or record batch.
 
-        return explain_table(self, table, text_column, **options)
+        Args:
+            text_column: A column's name, or a dotted path into a struct column.
+            options: Those of `explain`, except `words` and `errors`.
+
+        Returns:
+            The same rows, with `predicted_TASK`, `score_TASK`, `decided_by_TASK`, `found_spans`,
+            `unknown_script` and `error` added. Where a text cannot be read, only `error` is set.
+        """
+        from offspan.inference.arrow import explain_table
+
+        unsupported = options.keys() & {"words", "errors"}
+        require(not unsupported, f"explain_table does not take {listing(sorted(unsupported))}.")
+        return explain_table(self.tasks, partial(self.iter_explain, **options), table, text_column)
 
     def table_schema(self, input_schema: Any) -> Any:
         """The Arrow schema that `explain_table` gives for a table with this one."""
-        from offspan.output.arrow import table_schema
+        from offspan.inference.arrow import table_schema
 
-        return table_schema(self, input_schema)
+        return table_schema(self.tasks, input_schema)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, with all its settings and lists, to a new folder that `load` opens."""
-        path = as_path(folder)
-        try:
+        with writing(path := as_path(folder)), self.turn():
             check_new_folder(path)
-            with self.turn():
-                save_folder(
-                    path.resolve(), self.classifier, self.methods, self.tasks, self.steering
-                )
-        except OSError as error:
-            raise OffspanError(
-                f"Cannot write {path}: {error.strerror or first_line(error)}. {CHECK_PATH}"
-            ) from error
+            save_folder(path.resolve(), self.classifier, self.methods, self.tasks, self.steering)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -248,7 +278,7 @@ class Predictor:
 @naming_missing_libraries()
 @reporting_file_errors()
 def load(
-    folder: str | os.PathLike[str],
+    folder: str | os.PathLike[str] = BASE_FOLDER,
     device: object = None,
     threshold: float | None = None,
     allow: str | Collection[str] = (),
@@ -259,10 +289,10 @@ def load(
     always_flag: TermSource | None = None,
     never_flag: TermSource | None = None,
 ) -> Predictor:
-    """Open a run's `model/` folder, or a Hugging Face sequence classifier. No code in it is run.
+    """Open `base`, a run's `model/` folder or a Hugging Face classifier. No code in it is run.
 
     Args:
-        folder: A folder, which needs no network. Or a classifier's `owner/name` on the hub.
+        folder: `base` or a folder, which need no network. Or a model's `owner/name` on the Hub.
         device: Where to run. The default is a CUDA GPU if there is one, else the CPU.
         threshold: The probability at which to flag, for all tasks, in place of the stored ones.
         allow: The outside classes or packages that the model's own parts may be imported from.
@@ -273,7 +303,14 @@ def load(
         always_flag: Terms that flag a comment, beside the stored ones: a file, a list of words and
             phrases, or such a list under each task's name.
         never_flag: Terms that are hidden from the model, beside the stored ones: a file or a list.
+
+    Returns:
+        The model, ready to `label` and `explain`.
+
+    Example:
+        >>> model = offspan.load("runs/mine/model", never_flag=["Scunthorpe"])
     """
+    follow_cpu_quota()
     opened = open_model(folder, device, allow, clean_labels, sigmoid)
     model = Predictor(opened.classifier, opened.methods, threshold, precision, opened.steering)
     model.folder = opened.folder

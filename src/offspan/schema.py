@@ -8,6 +8,7 @@ from typing import Any, Literal
 from offspan.errors import OffspanError, require, require_number, require_one_of
 
 ListName = Literal["always_flag", "never_flag"]
+Decider = Literal["correction", ListName]
 Offsets = Literal["code-points", "utf-16"]
 FOUND_SPANS: Mapping[Offsets, str] = {"code-points": "found_spans", "utf-16": "found_spans_utf16"}
 """The column of a model's spans in a table, by what its offsets count."""
@@ -47,16 +48,22 @@ class Task:
         """Whether a comment with this label has something to mark. A missing one does not say."""
         return bool(self.clean) and label is not None and label not in self.clean
 
+    @property
+    def flagging(self) -> list[bool]:
+        """For each label, whether it flags a comment."""
+        return [self.flags(label) for label in self.labels]
+
     def abuse(self, probabilities: Sequence[float]) -> float:
         """The probability of not being clean, given one probability for each label."""
         pairs = zip(self.labels, probabilities, strict=True)
         return sum(probability for label, probability in pairs if self.flags(label))
 
-    def decide(self, probabilities: Sequence[float]) -> str:
-        """The label to answer, given one probability for each label."""
-        candidates = dict(zip(self.labels, probabilities, strict=True))
-        if self.threshold is not None and self.clean:
+    def decide(self, probabilities: Sequence[float], flagged: bool | None = None) -> str:
+        """The likeliest label that is `flagged`, or is not. By default the threshold says which."""
+        if flagged is None and self.threshold is not None and self.clean:
             flagged = self.abuse(probabilities) >= self.threshold
+        candidates = dict(zip(self.labels, probabilities, strict=True))
+        if flagged is not None:
             candidates = {name: p for name, p in candidates.items() if self.flags(name) == flagged}
         return max(candidates, key=candidates.__getitem__)
 
@@ -69,12 +76,29 @@ class Comment:
         labels: The label of each task. A task that is absent has no label.
         spans: The gold spans of each task. An absent task was not annotated; an empty tuple
             means "no span". Spans are kept as published, so they may end past the text.
+        weight: How much it counts in training, where an ordinary row counts 1.
+        source: The name of the source that it was read from, in a fit that has several.
     """
 
     id: str
     text: str
     labels: Mapping[str, str] = field(default_factory=dict)
     spans: Mapping[str, tuple[Span, ...]] = field(default_factory=dict)
+    weight: float = 1.0
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Correction(Comment):
+    """A moderator's decision about a text.
+
+    Attributes:
+        moderator: Who decided, or an empty string if that is not known.
+        changed: Whether it differs from the answer that the moderator was shown, if that is known.
+    """
+
+    moderator: str = ""
+    changed: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -120,8 +144,10 @@ class Result:
 
     Attributes:
         error: Why the text could not be read. Such a result has no labels and no scores.
-        decided_by: For each task whose label a word list decided, the name of that list.
-            `None` if the model decided them all.
+        decided_by: For each task whose label the model did not decide, what did: `correction`,
+            or the name of a word list. `None` if the model decided them all.
+        unknown_script: Whether most of the text is in a script that the model has not learnt, so
+            that a clean label means little. A folder from before format 4 never says so.
     """
 
     id: str
@@ -131,7 +157,8 @@ class Result:
     spans: list[FoundSpan] | None = None
     words: list[ScoredWord] | None = None
     error: str | None = None
-    decided_by: Mapping[str, ListName] | None = None
+    decided_by: Mapping[str, Decider] | None = None
+    unknown_script: bool = False
 
     def to_dict(self, offsets: Offsets = "code-points") -> dict[str, Any]:
         """The object that stands on one line of JSON Lines output.
@@ -151,6 +178,8 @@ class Result:
         }
         if self.decided_by:
             fields["decided_by"] = dict(self.decided_by)
+        if self.unknown_script:
+            fields["unknown_script"] = True
         if self.spans is not None:
             fields["spans"] = [
                 {"task": s.task, "start": s.start, "end": s.end, "text": s.text, "score": s.score}
@@ -193,3 +222,7 @@ class Result:
 
 Outcome = tuple[InputRow, Result | None]
 """A row with its result, which is `None` where the row has an error."""
+
+
+OFFENSIVE = Task("offensive", ("NOT", "OFF"), clean=("NOT",))
+"""The task of a file that has spans and no labels, and of the Tamil corpora."""

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from offspan.cli.data import main
-from offspan.corpora import sources
+from offspan.corpora import downloads as sources
 from offspan.errors import OffspanError
 
 NAMES = ["comma/a.tsv", "comma/b.tsv", "dosa-tamil/c.tsv"]
@@ -63,4 +63,4 @@ def test_verify_fails_when_there_is_nothing_to_verify(cache):
 @pytest.mark.corpora
 def test_the_real_corpora_match_their_checksums(capsys):
     main(["--verify"])
-    assert "All 29 files match" in capsys.readouterr().out
+    assert "All 96 files match" in capsys.readouterr().out

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.commands import ROOT, TIME_LIMIT, contents, offspan, refusal
 from tests.support.tables import read_csv, write_table, write_workbook
+from tests.support.warm_python import warm_python
 
 ABUSIVE, CLEAN = "semma  padam zork 😀 bro", "nalla paatu bro"
 
@@ -177,7 +178,7 @@ def test_a_warning_of_every_batch_is_printed_once(model, capsys):
 @pytest.mark.slow
 def test_sigterm_leaves_no_draft_and_keeps_the_old_output(model, tmp_path):
     (output := tmp_path / "out.jsonl").write_text("old")
-    command = [sys.executable, ROOT / "train.py", "label", model, "--output", output]
+    command = [warm_python(), ROOT / "train.py", "label", model, "--output", output]
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
         try:
             process.stdin.write(b'{"text": "bro zork"}\n')
@@ -194,7 +195,7 @@ def test_sigterm_leaves_no_draft_and_keeps_the_old_output(model, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("output", ["jsonl", "text"])
 def test_results_come_while_input_is_open_and_a_closed_pipe_ends_quietly(model, output):
-    command = [sys.executable, ROOT / "train.py", "label", model, f"--format={output}"]
+    command = [warm_python(), ROOT / "train.py", "label", model, f"--format={output}"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, bufsize=0, **pipes) as process, ThreadPoolExecutor() as pool:
         try:

@@ -6,7 +6,7 @@ import pytest
 
 from offspan.cli.score import main
 from offspan.corpora import comma, tamil
-from offspan.corpora.sources import corpus_file
+from offspan.corpora.downloads import corpus_file
 from offspan.errors import OffspanError
 from offspan.output.spreadsheet import write_spreadsheet
 from offspan.schema import FoundSpan, InputRow, Result
@@ -33,6 +33,7 @@ def zipped(members):
 SPAN_GOLD = "text\tspans\nok da\t[3, 4, 5]\nsemma\t[]\n"
 SPAN_RESULTS = result_line("ok da", (3, 5)) + result_line("semma")
 COMMA_GOLD = "ID\tLabels\na\t(NAG,NGEN,NCOM)\nb\t(OAG,GEN,NCOM)\na\t(CAG,GEN,COM)\n"
+COMMA_TEXTS = COMMA_GOLD.replace("\t", "\tdi\t").replace("di", "Text", 1)
 SUBMISSION = "ID\tLabels\na\t(NAG,NGEN,NCOM)\nb\t(OAG,NGEN,NCOM)\na\t(OAG,NGEN,NCOM)\n"
 COMMA_RESULTS = "".join(
     result_line("da", identifier=identifier, labels={**CLEAN, "aggression": aggression})
@@ -69,13 +70,19 @@ def score(tmp_path, capsys):
         (SPAN_GOLD, "0\t[3, 4]\n1\t[]\n"),
         (SPAN_GOLD + "unread\tNULL\n", SPAN_RESULTS + result_line("unread", (0, 2))),
         ('id\ttext\tlabels\n1\tok da\t[[3, 6, "x"]]\n2\tsemma\t[]\n', SPAN_RESULTS),
-        (result_line("ok da", (3, 6)) + result_line("semma"), SPAN_RESULTS),
     ],
 )
 def test_spans_are_scored_against_unclipped_gold(score, gold, predictions):
     scores = score(gold, predictions)
     assert scores["char_f1"] == pytest.approx((4 / 5 + 1) / 2)
     assert scores["baselines"]["mark_everything"]["char_f1"] == pytest.approx((4 / 8 + 0) / 2)
+
+
+def test_a_models_spans_are_gold_only_if_their_column_is_named(score):
+    gold = result_line("ok da", (3, 6)) + result_line("semma")
+    with pytest.raises(OffspanError, match="a model's answers"):
+        score(gold, SPAN_RESULTS)
+    assert score(gold, SPAN_RESULTS, "--span_column=spans")["char_f1"] == pytest.approx(0.9)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +195,19 @@ def test_marking_nothing_is_no_win(score):
     assert "do not beat the strongest baseline" in score(gold, predictions, as_json=False)
 
 
-def test_comma_results_can_be_the_gold_side(score):
-    assert score(COMMA_RESULTS, SUBMISSION)["instance_f1"] == 1
+def test_comma_results_are_gold_only_if_their_columns_are_named(score):
+    with pytest.raises(OffspanError, match="are a model's answers"):
+        score(COMMA_RESULTS, SUBMISSION)
+    flag = f"--label_columns=[{', '.join(CLEAN)}]"
+    assert score(COMMA_RESULTS, SUBMISSION, flag)["instance_f1"] == 1
+
+
+@pytest.mark.parametrize("gold", ["Labels", "labels.aggression,labels.gender,labels.communal"])
+def test_comma_labels_beside_a_models_answers_are_not_scored_against_themselves(score, gold):
+    cell = '"(OAG,GEN,COM)"' if gold == "Labels" else "OAG,GEN,COM"
+    answers = ",".join(f"predicted_{task}" for task in CLEAN)
+    both = f"ID,{gold},{answers}\na,{cell},NAG,NGEN,COM\n"
+    assert score(both, both)["micro_f1"] == pytest.approx(1 / 3)
 
 
 def test_the_table_shows_baselines_beside_the_score(score):
@@ -212,7 +230,7 @@ def test_the_table_shows_baselines_beside_the_score(score):
         (COMMA_GOLD, SUBMISSION.replace("\nb\t", "\nc\t"), "predictions, row 3: the id differs"),
         (COMMA_GOLD, SPAN_RESULTS, "all three tasks"),
         (COMMA_GOLD, COMMA_RESULTS.replace("OAG", "BAD"), "row 2: unknown aggression label"),
-        (COMMA_RESULTS, COMMA_RESULTS.replace('"da"', '"di"'), "row 1: the text differs"),
+        (COMMA_TEXTS, COMMA_RESULTS, "row 1: the text differs"),
         (LABEL_GOLD, labels("a", "b", "a", "b", "a"), "Match them with --label_map"),
         (LABEL_GOLD, labels("0", "", "0", "0", "0"), "row 2: there is no label label"),
         (LABEL_GOLD, labels("0", "0", "0", "0") + '{"id": "4", "error": "bad"}', "row 5: .*error"),

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan.corpora.augmentation import masked_copies, position_labels
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.schema import Comment, Span
+from offspan.schema import OFFENSIVE, Comment, Span
 from offspan.text.words import split_words
 
 

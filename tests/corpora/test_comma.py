@@ -1,13 +1,8 @@
 import pytest
 
-from offspan.corpora.comma import (
-    LABEL_HEADER,
-    TEXT_HEADER,
-    comma_comments,
-    first_of_each_id,
-    read_comma,
-)
+from offspan.corpora.comma import first_of_each_id, read_comma
 from offspan.errors import OffspanError
+from offspan.reading.label_triples import comma_labels
 from offspan.schema import Comment
 from offspan.tables import read_table
 
@@ -49,15 +44,15 @@ def test_a_bad_gold_file_is_refused(gold_file, last_row, message):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        ("ID\tText\n007\t da \n", Comment("007", " da ")),
-        ('id,labels\n007," (oag, Gen ,NCOM) "\n', Comment("007", "", RUDE)),
-        ("Labels;Text;ID\nOAG,GEN,NCOM;da;007\n", Comment("007", "da", RUDE)),
+        ("ID\tText\n007\t da \n", {}),
+        ('id,labels\n007," (oag, Gen ,NCOM) "\n', RUDE),
+        ("Labels;Text;ID\nOAG,GEN,NCOM;da;007\n", RUDE),
     ],
 )
 def test_a_file_may_have_text_or_labels_or_both(tmp_path, content, expected):
     path = tmp_path / "rows.tsv"
     path.write_text(content)
-    assert comma_comments(read_table(path, TEXT_HEADER, LABEL_HEADER)) == [expected]
+    assert comma_labels(read_table(path, ["ID"])) == [expected]
 
 
 @pytest.mark.corpora

@@ -1,6 +1,6 @@
 import pytest
 
-from offspan.corpora.lexicon import build_lexicon, read_lexicon
+from offspan.corpora.augmentation import build_lexicon, read_lexicon
 from offspan.errors import OffspanError
 from offspan.schema import Comment, Span
 
@@ -25,6 +25,14 @@ def test_a_word_list_is_read_however_it_was_saved(tmp_path, encoding):
     path = tmp_path / "words.txt"
     path.write_bytes("zork\r\n\r\n  மொக்கை \r\nwaste  fellow\r\nzork".encode(encoding))
     assert read_lexicon(path) == ["waste fellow", "zork", "மொக்கை"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.txt", "# Mine\nzork  # rude\n"), ("a.csv", "term,note\nzork,rude\n")]
+)
+def test_a_remark_or_a_header_is_no_term(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert read_lexicon(tmp_path / name) == ["zork"]
 
 
 def test_an_empty_word_list_is_refused(tmp_path):

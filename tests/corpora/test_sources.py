@@ -5,9 +5,10 @@ from threading import Thread
 
 import pytest
 
-from offspan.corpora import comma, sources, span_corpora, tamil
-from offspan.corpora.sources import PublishedFile, corpus_file
-from offspan.errors import OffspanError
+from offspan.corpora import comma, span_corpora, tamil
+from offspan.corpora import downloads as sources
+from offspan.corpora.downloads import PublishedFile, corpus_file
+from offspan.errors import OffspanError, as_names
 
 CONTENT = b"ID\tText\n1\tvanakkam\n"
 
@@ -84,8 +85,13 @@ def test_the_users_folder_is_used_as_it_is(requested, tmp_path, monkeypatch):
 
 def test_the_readers_files_are_the_published_ones_and_are_pinned():
     files = [file for corpus in sources.CORPORA.values() for file in corpus.files]
-    wanted = {*tamil.FILES, *(name for code in comma.CODES for name in comma.files_of(code))}
+    wanted = {*tamil._LABEL_FILES.values(), *tamil._SPAN_FILES.values()}
+    parts = ("train", "dev", "test", "gold")
+    wanted |= {f"comma/{part}_{code}.tsv" for part in parts for code in comma.CODES.values()}
     wanted |= {*span_corpora.SEMEVAL_FILES.values(), *span_corpora.VIHOS_FILES.values()}
     wanted |= {"hatecheck/english.csv", "hatecheck/hindi.csv"}
-    assert {file.name for file in files} == wanted
+    for corpus in (corpus for corpus in sources.CORPORA.values() if corpus.source):
+        named = (corpus.source[key] for key in corpus.source if key.endswith("_file"))
+        wanted |= {f"{corpus.name}/{name}" for each in named for name in as_names("", each)}
+    assert wanted <= {file.name for file in files} == set(sources.published_files())
     assert all(re.match(r"https://.*/[0-9a-f]{40}/", file.url) for file in files)

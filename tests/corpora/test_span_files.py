@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.corpora.span_cells import parse_spans
-from offspan.corpora.span_files import read_span_file
+from offspan.corpora.tamil import read_span_file
 from offspan.errors import OffspanError
+from offspan.reading.span_cells import parse_spans
 from offspan.schema import Comment, Span
 from offspan.text.offsets import offsets_of
 
@@ -29,7 +29,7 @@ def test_text_and_offsets_are_kept_as_given(tmp_path, content):
 
 
 EMOJI = "😀😀 mokka da"
-STUDIO = {"start": 5, "end": 10, "labels": ["rude"]}
+STUDIO = {"start": 3, "end": 8, "labels": ["rude"]}
 
 
 @pytest.mark.parametrize(
@@ -38,15 +38,15 @@ STUDIO = {"start": 5, "end": 10, "labels": ["rude"]}
         pytest.param({"content": EMOJI, "index_spans": "[3, 4, 5, 6, 7]"}, id="ViHOS"),
         pytest.param({"text": EMOJI, "spans": [[3, 8]]}, id="pairs"),
         pytest.param({"text": EMOJI, "spans": "[(3, 8)]"}, id="pairs from pandas"),
-        pytest.param({"text": EMOJI, "label": [[3, 8, "rude"]], "Comments": []}, id="doccano"),
+        pytest.param({"text": EMOJI, "label": [[5, 10, "rude"]], "Comments": []}, id="doccano"),
         pytest.param(
-            {"text": EMOJI, "entities": [{"start_offset": 3, "end_offset": 8}]}, id="entities"
+            {"text": EMOJI, "entities": [{"start_offset": 5, "end_offset": 10}]}, id="entities"
         ),
         pytest.param({"text": EMOJI, "label": [STUDIO]}, id="Label Studio"),
         pytest.param({"text": EMOJI, "label": [STUDIO | {"text": "mokka"}]}, id="quoted"),
         pytest.param(
-            {"text": EMOJI, "label": [STUDIO | {"start": 3, "end": 8, "text": "mokka"}]},
-            id="the quote shows code points",
+            {"text": EMOJI, "label": [STUDIO | {"start": 5, "end": 10, "text": "mokka"}]},
+            id="the quote shows UTF-16",
         ),
         pytest.param(
             {"id": 0, "data": {"text": EMOJI}, "annotations": [{"result": [{"value": STUDIO}]}]},
@@ -85,8 +85,10 @@ def test_spans_cover_exactly_the_listed_offsets(offsets):
 @given(st.text(), st.text(min_size=1), st.text())
 def test_utf16_offsets_find_their_text(before, inside, after):
     start, end = (len(text.encode("utf-16-le")) // 2 for text in (before, before + inside))
-    cell = json.dumps([{"start": start, "end": end, "labels": []}])
-    assert parse_spans(cell, before + inside + after) == (Span(len(before), len(before + inside)),)
+    cell = json.dumps([[start, end, "rude"]])
+    assert parse_spans(cell, before + inside + after, utf16=True) == (
+        Span(len(before), len(before + inside)),
+    )
 
 
 def test_spans_that_name_another_task_are_left_out(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from offspan.corpora.tamil_splits import corpus_splits
+from offspan.corpora.tamil import corpus_splits
 from offspan.text.fingerprints import fingerprint
 
 pytestmark = pytest.mark.corpora

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.datamodules.loading import CommentBatches
-from offspan.models.batches import MISSING
-from offspan.schema import Comment
+from offspan.datamodules.batches import CommentBatches
+from offspan.encoder.tensors import MISSING
+from offspan.schema import OFFENSIVE, Comment
 
 COMMENTS = [Comment(str(row), "padam " * row, {"offensive": "OFF"}) for row in range(9)]
 

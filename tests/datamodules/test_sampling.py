@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.corpora.comma import TASKS, read_comma
-from offspan.datamodules.sampling import TrainingOrder, class_uniform_shares
+from offspan.corpora.comma import read_comma
+from offspan.datamodules.batches import TrainingOrder, class_uniform_shares, training_shares
+from offspan.reading.label_triples import TASKS
 from offspan.schema import Comment
 
 LENGTHS = np.random.default_rng(0).integers(1, 100, 1000)
@@ -65,3 +66,13 @@ def test_with_three_tasks_the_shares_are_those_in_the_docs():
     shares = drawn_shares(read_comma("multi", "train"), TASKS)
     documented = {"NAG": 0.26, "CAG": 0.26, "OAG": 0.48, "GEN": 0.29, "COM": 0.26}
     assert {label: shares[label] for label in documented} == pytest.approx(documented, abs=0.012)
+
+
+@pytest.mark.parametrize("balance", [False, True])
+def test_rows_are_drawn_in_proportion_to_their_weights(balance):
+    rows = [
+        Comment("", "", {"gender": label}, weight=weight)
+        for label in ("GEN", "NGEN")
+        for weight in (1, 3)
+    ]
+    assert training_shares(rows, TASKS[1:2], balance) == pytest.approx([1 / 8, 3 / 8] * 2)

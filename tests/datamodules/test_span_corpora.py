@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from offspan import TrainingRun
 from offspan.corpora.span_corpora import SEMEVAL_FILES, VIHOS_FILES, semeval_splits, vihos_splits
 from offspan.datamodules import SemEvalDataModule, ViHosDataModule
 from offspan.errors import OffspanError
@@ -58,11 +59,12 @@ def test_semeval_refuses_to_train_on_its_labels_alone():
 
 def light_run(config, run):
     offspan("fit", f"--config={config}", "--config=overlays/light", f"--run_dir={run}")
-    offspan("predict", f"--config={run / 'config.yaml'}")
+    return TrainingRun(run).predict()
 
 
 def test_semeval_spans_are_not_gated_and_are_submitted_in_the_tasks_format(published, tmp_path):
-    light_run("semeval_supervised", run := tmp_path / "run")
+    written = light_run("semeval_supervised", run := tmp_path / "run")
+    assert written == run / "spans-pred.txt"
     assert metrics(run)["val/explained/token"] == 1
     lines = (run / "spans-pred.txt").read_text().splitlines()
     assert [line.split("\t")[0] for line in lines] == ["0", "1", "2"]

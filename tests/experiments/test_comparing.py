@@ -6,9 +6,10 @@ import pytest
 import yaml
 
 from offspan import OffspanError, compare
-from offspan.runs.settings import differences, settings_of
 from offspan.scoring.baselines import SPAN_BASELINES
+from offspan.training.settings import differences, settings_of
 from tests.support.commands import ROOT, contents, metrics, offspan, on_run, refusal, short_fit
+from tests.support.released import saved
 from tests.support.tables import read_csv
 
 CONFIG = (ROOT / "tests" / "released" / "version_1" / "config.yaml").read_text()
@@ -171,8 +172,9 @@ def test_real_runs(encoder, capsys):
     assert all(name in page for name in ("mark nothing", "mark flagged", "Top word"))
 
 
-def test_a_config_from_before_a_setting_existed_is_the_same_experiment(capsys):
-    old = Path(__file__).parents[1] / "released" / "version_1" / "config.yaml"
+@pytest.mark.parametrize("version", [1, 2, 3, "3/light"])
+def test_a_config_from_before_a_setting_existed_is_the_same_experiment(capsys, version):
+    old = saved(version) / "config.yaml"
     with pytest.raises(SystemExit):
         offspan("fit", f"--config={shutil.copy(old, 'old.yaml')}", "--print_config")
     today = yaml.safe_load(capsys.readouterr().out)

@@ -1,6 +1,7 @@
 import shlex
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 from statistics import fmean, stdev
@@ -9,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 from offspan import OffspanError, reproduce
-from offspan.experiments import published, running
+from offspan.experiments import published, reproducing
 from offspan.experiments.grids import GRIDS
 from offspan.scoring.baselines import SPAN_BASELINES
 from tests.support.commands import (
@@ -24,6 +25,7 @@ from tests.support.commands import (
     started,
 )
 from tests.support.tables import read_csv
+from tests.support.warm_python import warm_python
 
 OUT = Path("out")
 
@@ -63,10 +65,9 @@ def commands(monkeypatch):
         try:
             offspan(*arguments)
         except SystemExit as ending:
-            return ending.code
-        return 0
+            raise OffspanError(f"This ended with status {ending.code}") from ending
 
-    monkeypatch.setattr(running, "execute", execute)
+    monkeypatch.setattr(reproducing, "run_in_child", execute)
     return ran
 
 
@@ -139,7 +140,7 @@ def test_the_example_in_the_manual(capsys):
     for name in "ab":
         Path("runs", name).mkdir(parents=True)
         Path("runs", name, "metrics.json").write_text('{"test/macro_f1": 0.5}')
-    page = (ROOT / "docs" / "reproducing.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
     names = {}
     exec(page.partition("```python\n")[2].partition("```")[0], names)
     assert "b labels {'macro_f1': {'mean': 0.5, 'sd': None}}" in capsys.readouterr().out
@@ -158,10 +159,12 @@ def test_a_wrong_argument_is_an_offspan_error(arguments):
         reproduce(**{"paper": "spans", "dry_run": True} | arguments)
 
 
+@pytest.mark.slow
 def test_the_function_writes_the_tables_before_it_reports_a_failure(monkeypatch):
-    monkeypatch.setattr(running, "execute", lambda arguments: 1)
-    with pytest.raises(OffspanError, match="1 of 1 runs failed"):
-        reproduce("comma", only="comma_best", seeds=1, output=OUT)
+    monkeypatch.setattr(sys, "executable", warm_python())
+    settings = {"model.encoder": "./missing", "data.sample": True, "wandb.mode": "disabled"}
+    with pytest.raises(OffspanError, match=r"(?s)1 of 1 runs failed.*comma_best-seed1: .*missing"):
+        reproduce("comma", only="comma_best", seeds=1, output=OUT, settings=settings)
     assert rows("table5", Source="published")
 
 

@@ -17,7 +17,8 @@ def test_attributions_sum_to_the_change_in_output(untrained, family, head):
     classifier = untrained(family, head)
     tokenizer, (task,) = classifier.tokenizer, classifier.tasks
     (passage,) = tokenizer.passages(["semma Qx padam zork bro"])
-    attributions, _ = IntegratedGradients(merge="sum").attribute(classifier, passage, task)
+    settings = IntegratedGradients(merge="sum")
+    ((attributions, _),) = classifier.integrate_gradients([passage], task, settings)
 
     # The paper's baseline, put through the encoder by its ids and with the real positions.
     ids, mask = tokenizer.batch([passage.ids, (tokenizer.pad_id,) * len(passage.ids)])
@@ -81,13 +82,3 @@ def test_steps_are_added_until_the_error_is_small_or_they_run_out(trained):
     assert few < more < 50
     assert error < 0.02
     assert work_and_error(steps=9, tolerance=0)[0] == 9
-
-
-def test_a_subclass_may_override_attribute(untrained):
-    class Flipped(IntegratedGradients):
-        def attribute(self, *arguments):
-            return tuple(-each for each in super().attribute(*arguments))
-
-    passages = list(untrained().tokenizer.passages(["semma Qx padam zork bro"]))
-    (flipped,) = Flipped().explain(untrained(), passages, *untrained().tasks)
-    assert flipped.values == pytest.approx([-value for value in explained(untrained()).values])

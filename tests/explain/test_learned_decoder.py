@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import pytest
 
-from offspan.explain import WordScores
 from offspan.explain.learned_decoder import LearnedDecoder, MarkedWords, fit_decoder
+from offspan.explain.protocols import WordScores
 from offspan.text.offsets import words_inside
 from offspan.text.words import split_words
 from tests.support.toy import NEUTRAL

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from offspan.explain.merging import merge_attributions, targets_to_explain
+from offspan.explain.protocols import merge_attributions, targets_to_explain
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ from math import log
 import pytest
 import torch
 
-from offspan.corpora.comma import TASKS
-from offspan.corpora.tamil import OFFENSIVE
+from offspan.encoder.tensors import MISSING, Batch
 from offspan.lightning_modules import MultiLabelModule, MultiTaskModule, SingleLabelModule
-from offspan.models.batches import MISSING, Batch
+from offspan.reading.label_triples import TASKS
+from offspan.schema import OFFENSIVE
 
 
 def batch_of(labels, positions=None):

@@ -1,29 +1,30 @@
-import pytest
-import torch
-from sklearn.metrics import f1_score
+import random
 
-from offspan.corpora.comma import TASKS
-from offspan.metrics.labels import LabelScores
-from offspan.models.batches import MISSING
+import pytest
+from sklearn.metrics import accuracy_score, f1_score
+
+from offspan.metrics.labels import scores_to_log
+from offspan.reading.label_triples import TASKS
+from offspan.schema import Comment
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_scores_over_batches_are_those_of_the_whole_set_without_its_filler_rows(seed):
-    torch.manual_seed(seed)
+def test_the_scores_are_scikit_learns_without_the_rows_that_have_no_label(seed):
+    rng = random.Random(seed)
     predicted, gold = (
-        {task.name: torch.randint(len(task.labels), (50,)) for task in TASKS} for _ in range(2)
+        [{task.name: rng.choice(task.labels) for task in TASKS} for _ in range(50)] for _ in "ab"
     )
-    metric = LabelScores(TASKS)
-    for rows in torch.arange(50).split(16):
-        metric.update(*({t: v[rows] for t, v in side.items()} for side in (predicted, gold)))
-    metric.update(*({task: torch.tensor([label]) for task in gold} for label in (0, MISSING)))
-    scores = {name: score.item() for name, score in metric.compute().items()}
+    answers = [
+        (Comment("", "", truth), {t.name: [x == answer[t.name] for x in t.labels] for t in TASKS})
+        for truth, answer in zip([*gold, {}], [*predicted, predicted[0]], strict=True)
+    ]
+    scores = scores_to_log(TASKS, answers)
 
-    right = torch.stack([predicted[task] == gold[task] for task in gold])
-    assert scores["instance_f1"] == pytest.approx(right.all(dim=0).float().mean().item())
-    assert scores["micro_f1"] == pytest.approx(right.float().mean().item())
-    for task in gold:
-        macro = f1_score(gold[task], predicted[task], average="macro")
-        assert scores[f"macro_f1/{task}"] == pytest.approx(macro)
-    missed = (gold["gender"] == 1) & (predicted["gender"] == 0)
-    assert scores["confusion/gender/GEN/NGEN"] == pytest.approx(missed.sum().item() / 50)
+    pairs = list(zip(gold, predicted, strict=True))
+    assert scores["instance_f1"] == pytest.approx(sum(a == b for a, b in pairs) / 50)
+    for name in gold[0]:
+        sides = [[labels[name] for labels in side] for side in (gold, predicted)]
+        assert scores[f"micro_f1/{name}"] == pytest.approx(accuracy_score(*sides))
+        assert scores[f"macro_f1/{name}"] == pytest.approx(f1_score(*sides, average="macro"))
+    missed = sum((a["gender"], b["gender"]) == ("GEN", "NGEN") for a, b in pairs)
+    assert scores["confusion/gender/GEN/NGEN"] == pytest.approx(missed / 50)

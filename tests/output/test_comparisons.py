@@ -6,13 +6,13 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib.image import imread
 
-from offspan.output.chart import write_chart
 from offspan.output.comparisons import (
     Comparison,
     Row,
     Score,
     as_markdown,
     print_comparisons,
+    write_chart,
     write_comparisons_csv,
 )
 

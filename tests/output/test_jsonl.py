@@ -6,7 +6,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.output.jsonl import write_outcomes
+from offspan.output.results import write_outcomes
 from offspan.schema import InputRow, Result
 
 

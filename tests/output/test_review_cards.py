@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan import load
-from offspan.output.review_cards import card_of, marked_runs
-from offspan.review.shading import with_word_scores
+from offspan.output.review_page import card_of, marked_runs
+from offspan.review.labelling import with_word_scores
 from offspan.schema import Comment, FoundSpan, Result, ScoredWord, Task
 
 TASK = Task("t", ("no", "yes"), ("no",))

@@ -1,4 +1,4 @@
-from offspan.output.tables import score_rows
+from offspan.output.score_tables import score_rows
 
 
 def test_rows_are_named_and_ordered_with_a_dash_for_no_score():

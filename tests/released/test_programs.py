@@ -4,6 +4,7 @@ These are frozen copies, so that rewriting the manual cannot hide a break. They 
 manual, `--help` and the shipped configs name. A tiny encoder stands in for the real one.
 """
 
+import inspect
 import json
 import os
 import re
@@ -20,22 +21,23 @@ import yaml
 
 from offspan import OffspanError, Result, load
 from offspan.cli.main import main
+from offspan.serving import Limits, serve
 from tests.support.tables import read_csv, write_table
 from tests.support.toy import own_rows
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
 LISTINGS = yaml.safe_load((PROGRAMS / "listings.yaml").read_text())
+# The classes that the manual, the shipped configs and saved configs name.
 CLASSES = {
-    "callbacks": "BestCheckpoint Dashboard FiniteLoss LastCheckpoint Mistakes ModelExport Progress "
-    "PromptTermination RunReport SaveConfig SpanExtraction StepSeeding Submission Throughput "
-    "WholeCheckpointIO",
     "datamodules": "AugmentedDataModule BaselineDataModule CommaDataModule CommentDataModule "
-    "MultiLabelDataModule OwnDataModule",
-    "lightning_modules": "CommentModule MultiLabelModule MultiTaskModule SingleLabelModule",
-    "explain.protocols": "Decoder Explainer WordScores",
+    "MultiLabelDataModule OwnDataModule SemEvalDataModule ViHosDataModule",
+    "lightning_modules": "CommentModule LightModule MultiLabelModule MultiTaskModule "
+    "SingleLabelModule",
+    "explain.protocols": "WordScores",
     "explain.decoders": "ThresholdDecoder",
-    "schema": "Comment Result Span Task",
+    "metrics.spans": "CharF1",
+    "schema": "Comment FoundSpan Result Span Task",
 }
 QUICKLY = """--trainer.max_epochs 1 --trainer.accelerator cpu --trainer.precision 32-true
     --trainer.enable_progress_bar false --data.epoch_rows 64 --spans.val_count 2
@@ -351,6 +353,42 @@ def test_the_python_api(capsys):
     assert [(word.start, word.end) for word in result.words] == [(0, 1), (2, 6)]
     with pytest.raises(OffspanError):
         load("runs/missing/model")
+
+
+@pytest.fixture
+def _moderating(light, _own_folder):
+    """A light model with the task `offensive`, and comments for it."""
+    for name in ("mine", "first", "old"):
+        shutil.copytree(light("spans_zero_shot") / "model", f"runs/{name}/model")
+    rows = [(row[1], "NOT" if row[2] == "ok" else "OFF") for row in own_rows(300, seed=1)[1:]]
+    write_table("held_out.csv", [("text", "label"), *rows])
+    write_table("comments.xlsx", own_rows(20))
+    write_table("unlabelled.csv", [row[:2] for row in own_rows(100, seed=2)])
+    Path("slurs.txt").write_text("waste fellow\n")
+    Path("names.txt").write_text("Ravi\nImran\n")
+
+
+@pytest.mark.usefixtures("_moderating")
+def test_tuning_auditing_and_suggesting(offspan):
+    offspan("tune runs/mine/model held_out.csv --min_precision 0.7 --output runs/tuned")
+    offspan("tune runs/tuned --always_flag slurs.txt --never_flag names.txt --output runs/tonight")
+    assert load("runs/tonight").label("waste fellow")[0].labels == {"offensive": "OFF"}
+    offspan("audit runs/mine/model held_out.csv --terms names.txt --against runs/old/model")
+    offspan(
+        "suggest runs/first/model unlabelled.csv --count 20 --format label-studio "
+        "--output tasks.json"
+    )
+    assert len(json.loads(Path("tasks.json").read_text())) == 20
+
+
+@pytest.mark.usefixtures("_moderating")
+def test_the_python_api_for_moderating():
+    exec((PROGRAMS / "moderating.txt").read_text(), {})
+    (result,) = load("runs/sensitive").label("w4ste fellow")
+    assert result.decided_by == {"offensive": "always_flag"}
+    assert Path("audit.html").is_file()
+    assert len(read_csv("next.csv")) == 20
+    inspect.signature(serve).bind("model", port=8000, workers=2, limits=Limits(max_texts=100))
 
 
 @pytest.mark.usefixtures("_guide")

@@ -1,14 +1,17 @@
 """What each format version saved must open in every release. Never regenerate `version_*/`."""
 
+import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from offspan import load
-from offspan.explain import WordScores
+from offspan.explain.protocols import WordScores
 from offspan.text.words import split_words
-from tests.support.commands import checkpoint, metrics, offspan, on_run
+from tests.released import data_of_runs
+from tests.support.commands import checkpoint, metrics, offspan, on_run, refusal
 from tests.support.released import expected_of, saved, write_model_folder, write_run
 
 TEXT = "semma, zork padam! https://example.org மொக்கை"
@@ -48,6 +51,15 @@ def test_each_backends_folder_gives_the_same_answers(version, method):
         for word, (text, scores) in zip(result.words, expected["words"], strict=True):
             assert result.text[word.start : word.end] == text
             assert word.scores == pytest.approx(scores, abs=1e-4)
+
+
+def test_a_list_of_format_3_keeps_the_word_that_a_disguised_term_replaced():
+    file = write_model_folder("3/light") / "offspan.json"
+    settings = json.loads(file.read_bytes())
+    settings["steering"]["always_flag"] = {"offensive": ["z0rk", "kkk"]}
+    file.write_text(json.dumps(settings))
+    results = load(file.parent).label(["zork", "z0rk", "KKK", "kk"])
+    assert [bool(result.decided_by) for result in results] == [True, True, True, False]
 
 
 def test_a_token_head_gives_the_same_word_scores():
@@ -104,3 +116,43 @@ def test_a_checkpoint_resumes(version):
     assert last["lr_schedulers"][0]["last_epoch"] == 12
     (result,) = load(run / "model", "cpu").explain(TEXT, all_spans=True)
     assert result.labels.keys() == last["offspan"]["labels"].keys()
+
+
+def test_a_light_checkpoint_resumes_and_saves_its_model():
+    run = write_run("3/light")
+    offspan(*on_run("fit", run, {"ckpt_path": "last"}))
+    offspan(*on_run("test", run))
+    assert metrics(run)["test/loss"] == pytest.approx(0.71401, abs=1e-4)
+    assert load(run / "model").label(TEXT)[0].labels.keys() == {"offensive"}
+
+
+@pytest.mark.parametrize("name", data_of_runs.ARGUMENTS)
+def test_a_resume_accepts_the_data_that_a_released_run_started_with(encoder, capsys, name):
+    data_of_runs.write_files()
+    fit = ["fit", *data_of_runs.ARGUMENTS[name].split(), f"--model.encoder={encoder()}"]
+    fit += ["--spans.val_count=0", "--wandb.mode=disabled", "--run_dir=run", "--ckpt_path=last"]
+    offspan(*fit, "--trainer.max_steps=1")
+    digests = json.loads((saved(3) / "digests.json").read_text())[name]
+    inputs = Path("run/inputs.json")
+    inputs.write_text(json.dumps(json.loads(inputs.read_text()) | {"digests": digests}))
+    offspan(*fit, "--trainer.max_steps=2")
+    assert ("in another way" in capsys.readouterr().err) == (name == "later file")
+    assert checkpoint(Path("run"))["global_step"] == 2
+
+
+def test_a_released_run_resumes_with_data_that_is_now_read_otherwise(encoder, capsys):
+    data_of_runs.write_files()
+    fit = ["fit", *data_of_runs.ARGUMENTS["labels"].split(), f"--model.encoder={encoder()}"]
+    fit += ["--spans.val_count=0", "--wandb.mode=disabled", "--run_dir=run", "--ckpt_path=last"]
+    offspan(*fit, "--trainer.max_steps=1")
+    inputs = Path("run/inputs.json")
+    inputs.write_text(json.dumps({"configs": ["own_data"], "digests": {"train": "as read then"}}))
+    started, fit = inputs.stat().st_mtime, [*fit, "--trainer.max_steps=2"]
+    os.utime("labels.csv", (started + 5, started + 5))
+    assert "training data has changed" in refusal(capsys, *fit)
+    os.utime("labels.csv", (started - 5, started - 5))
+    other = shutil.copy2("labels.csv", "other.csv")
+    assert "training data has changed" in refusal(capsys, *fit, f"--data.train_file={other}")
+    offspan(*fit)
+    assert "in another way" in capsys.readouterr().err
+    assert checkpoint(Path("run"))["global_step"] == 2

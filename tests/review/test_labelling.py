@@ -3,16 +3,18 @@ import time
 from itertools import count, islice
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
 from offspan import OffspanError, Result
-from offspan.corpora.arrivals import as_they_arrive
 from offspan.output.results import ResultWriter
+from offspan.reading.inputs import as_they_arrive
 from offspan.review.labelling import label_rows
 from offspan.schema import InputRow
 
 WAIT = 60
+MODEL = SimpleNamespace(tasks=[], fingerprint="0" * 16)
 
 
 def predict(comments):
@@ -34,7 +36,7 @@ def test_results_are_written_while_the_input_pauses():
         yield InputRow("second", "b")
 
     writer = ResultWriter(Path("out.jsonl"))
-    label_rows(rows(), predict, [], writer, on_progress=lambda done: flushed.set())
+    label_rows(rows(), predict, MODEL, writer, on_progress=lambda done: flushed.set())
     assert seen == ["first"]
 
 
@@ -47,7 +49,7 @@ def test_a_slow_result_is_written_before_its_batch_ends():
             time.sleep(0.11)
             yield result
 
-    label_rows([InputRow("0", "a"), InputRow("1", "b")], slowly, [], ResultWriter(Path("out")))
+    label_rows([InputRow("0", "a"), InputRow("1", "b")], slowly, MODEL, ResultWriter(Path("out")))
     assert seen == [[], ["0"]]
 
 
@@ -57,7 +59,7 @@ def test_an_input_that_fails_midway_leaves_no_output():
         raise OffspanError("cut short")
 
     with pytest.raises(OffspanError, match="cut short"):
-        label_rows(rows(), predict, [], ResultWriter(Path("out.jsonl")))
+        label_rows(rows(), predict, MODEL, ResultWriter(Path("out.jsonl")))
     assert list(Path().iterdir()) == []
 
 

@@ -12,7 +12,7 @@ import pytest
 import offspan
 from offspan import Comment, OffspanError, Result
 from offspan.cli.score import main
-from offspan.output.jsonl import save_results
+from offspan.output.results import save_results
 from offspan.schema import FoundSpan, ScoredWord, Span
 from offspan.text.words import split_words
 from tests.support.tables import write_table

@@ -7,9 +7,9 @@ import pytest
 
 import offspan
 from offspan.cli.score import main
-from offspan.corpora.columns import Layout
-from offspan.corpora.inputs import read_input
 from offspan.output.spreadsheet import write_spreadsheet
+from offspan.reading.columns import Layout
+from offspan.reading.inputs import read_input
 from offspan.schema import FoundSpan, Result
 from tests.support.tables import write_table
 

@@ -15,7 +15,7 @@ import pytest
 
 import offspan
 from offspan import Comment, OffspanError
-from offspan.review.drawing import Draw, log_weights
+from offspan.review.suggesting import Draw, log_weights
 from offspan.schema import InputRow, Task
 from tests.support import commands
 from tests.support.label_studio import write_export
@@ -144,13 +144,13 @@ def test_a_column_number_does_not_hide_the_texts_of_a_file_with_other_columns(mo
 
 def test_a_task_can_be_named(light, monkeypatch):
     # Without the draw's noise, the comments of the highest weight win.
-    monkeypatch.setattr("offspan.review.drawing.stable_random", lambda text, seed: 0.5)
+    monkeypatch.setattr("offspan.review.suggesting.stable_random", lambda text, seed: 0.5)
     model = offspan.load(light("comma_best") / "model")
     parts = {"gender": ["qu", "quu", "uux"], "communal": ["xy", "xyz", "yzz"]}
     words = [word for each in parts.values() for word in each] * 10
     texts = [f"{text} {word}" for text, word in zip(TEXTS, words, strict=True)]
     for task, own in parts.items():
-        found = offspan.suggest(model, texts, 5, task=task).results
+        found = offspan.suggest(model, texts, 5, task=task.upper()).results
         assert [result.text.split()[-1] in own for result in found] == [True] * 5
         assert all(len(result.labels) == 3 for result in found)
 
@@ -206,10 +206,10 @@ def test_the_command_leaves_out_earlier_rounds_and_keeps_the_columns(folder, cap
 def test_the_manuals_examples():
     write_table("comments.xlsx", [row[:3] for row in own_rows(200)])
     write_table("unlabelled.csv", [row[:2] for row in own_rows(200, seed=1)])
-    for line in "".join(blocks("labelling.md", "sh")).replace("\\\n", "").splitlines():
+    for line in "".join(blocks("review.md", "sh")).replace("\\\n", "").splitlines():
         if "export.json" in line:
             write_export(json.loads(Path("tasks.json").read_text()), reviewed=150)
         commands.offspan(*shlex.split(line)[1:], *["--wandb.mode=disabled"] * (" fit " in line))
-    exec(*blocks("labelling.md", "python"), {})
+    exec(*blocks("review.md", "python"), {})
     assert len(read_csv("next.csv")) == 20
     assert offspan.load("runs/second/model").explain("semma zork")[0].spans[0].text == "zork"

@@ -2,8 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan.schema import Comment, Span
-from offspan.scoring.baselines import mark_at_random, mark_everything, mark_lexicon, span_words
-from offspan.text.offsets import offsets_of
+from offspan.scoring.baselines import mark_everything, mark_lexicon, random_offsets, span_words
 
 
 def test_mark_everything():
@@ -11,19 +10,18 @@ def test_mark_everything():
     assert mark_everything("") == ()
 
 
-@given(st.text(), st.integers(0, 9))
-def test_random_marks_cover_half_of_the_text(text, seed):
-    offsets = offsets_of(mark_at_random(text, seed))
+@given(st.text())
+def test_random_marks_cover_half_of_the_text(text):
+    offsets = set(random_offsets(text))
     assert len(offsets) == len(text) // 2
     assert offsets <= set(range(len(text)))
 
 
-def test_random_marks_depend_on_the_text_and_the_seed_alone():
-    marks = mark_at_random("semma mokka movie da")
+def test_random_marks_depend_on_the_text_alone():
+    marks = random_offsets("semma mokka movie da")
     # Written out, since every process must draw the same.
-    assert sorted(offsets_of(marks)) == [1, 2, 6, 7, 9, 11, 14, 16, 17, 19]
-    assert marks != mark_at_random("semma mokka movie da", seed=1)
-    assert marks != mark_at_random("semma mokka movie di")
+    assert sorted(marks) == [1, 2, 6, 7, 9, 11, 14, 16, 17, 19]
+    assert marks != random_offsets("semma mokka movie di")
 
 
 def test_the_lexicon_marks_whole_words_and_joins_neighbours():

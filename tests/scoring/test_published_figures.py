@@ -4,11 +4,15 @@ from functools import partial
 
 import pytest
 
-from offspan.corpora.comma import TASKS, first_of_each_id, read_comma
-from offspan.corpora.tamil import OFFENSIVE, read_spans
-from offspan.scoring.baselines import mark_at_random, mark_everything, mark_lexicon, span_words
+from offspan.corpora.comma import first_of_each_id, read_comma
+from offspan.corpora.span_corpora import vihos_splits
+from offspan.corpora.tamil import read_spans
+from offspan.reading.label_triples import TASKS
+from offspan.schema import OFFENSIVE
+from offspan.scoring.baselines import mark_everything, mark_lexicon, random_offsets, span_words
 from offspan.scoring.labels import label_scores
 from offspan.scoring.spans import mean_measures, span_measures
+from offspan.text.offsets import spans_from_offsets
 
 pytestmark = pytest.mark.corpora
 
@@ -29,8 +33,15 @@ def test_marking_everything():
     assert [sum(bucket in row for row in rows) for bucket in buckets] == [26, 250, 600]
 
 
+def test_marking_nothing_on_vihos():
+    tests = vihos_splits().annotated["test"]
+    rows = [span_measures(each.text, each.spans[OFFENSIVE.name], ()) for each in tests]
+    assert round(mean_measures(rows)["char_macro_f1"], 3) == 0.703
+
+
 def test_marking_at_random_is_near_the_published_figure():
-    assert mean_measures(measures_of(mark_at_random))["char_f1"] == pytest.approx(0.3983, abs=0.01)
+    rows = measures_of(lambda text: spans_from_offsets(random_offsets(text)))
+    assert mean_measures(rows)["char_f1"] == pytest.approx(0.3983, abs=0.01)
 
 
 def test_the_lexicon_is_near_the_published_figure():

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offspan.schema import Comment, FoundSpan, Result, ScoredWord, Span, Task
-from offspan.scoring.baselines import mark_at_random, mark_everything, mark_lexicon
+from offspan.scoring.baselines import mark_everything, mark_lexicon, random_offsets
 from offspan.scoring.reports import score_spans
 from offspan.scoring.spans import SpanPair, mean_measures, span_measures
+from offspan.text.offsets import spans_from_offsets
 
 SPANS = st.lists(st.builds(Span, st.integers(0, 10), st.integers(11, 20)), max_size=3)
 PAIRS = st.builds(SpanPair, st.text("ab ", max_size=15), SPANS, SPANS, st.booleans())
@@ -18,7 +19,7 @@ def test_each_baseline_scores_as_a_system_that_marks_the_same(pairs):
         "mark_nothing": lambda pair: (),
         "mark_everything": lambda pair: mark_everything(pair.text),
         "mark_flagged": lambda pair: mark_everything(pair.text) if pair.flagged else (),
-        "random": lambda pair: mark_at_random(pair.text),
+        "random": lambda pair: spans_from_offsets(random_offsets(pair.text)),
         "lexicon": lambda pair: mark_lexicon(pair.text, {"a"}),
     }
     report = score_spans({"model": pairs}, resamples=0, lexicon={"a"})

@@ -1,3 +1,4 @@
+from itertools import permutations
 from statistics import fmean
 
 import pytest
@@ -5,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offspan.schema import Span
-from offspan.scoring.spans import SPAN_MEASURES, char_f1, mean_measures, span_measures
+from offspan.scoring.baselines import baseline_measures
+from offspan.scoring.spans import SPAN_MEASURES, SpanPair, char_f1, mean_measures, span_measures
 from offspan.text.offsets import offsets_of
+from offspan.text.words import split_words
 
 SPANS = st.lists(st.builds(Span, st.integers(0, 40), st.integers(0, 40)), max_size=5)
 
@@ -31,6 +34,7 @@ def test_a_worked_example():
         {
             "char_f1": 2 / 9,
             "char_f1_under_30": 2 / 9,
+            "char_macro_f1": (2 / 9 + 4 / 11) / 2,
             "char_precision": 1 / 4,
             "char_recall": 1 / 5,
             "marked_share": 4 / 10,
@@ -59,7 +63,9 @@ def test_marking_nothing_earns_no_precision():
 
 
 def test_undefined_measures_are_left_out():
-    assert span_measures("", [], [], []) == {"char_f1": 1, "char_f1_under_30": 1}
+    assert span_measures("", [], [], []) == dict.fromkeys(
+        ["char_f1", "char_f1_under_30", "char_macro_f1"], 1
+    )
     assert not {"char_recall", "word_ap", "word_auc"} & span_measures("a", [], [], [1.0]).keys()
     assert "word_auc" not in span_measures("a b", [Span(0, 3)], [], [0.1, 0.2])
 
@@ -80,6 +86,26 @@ def test_word_rankings_are_scored_as_others_define_it(gold_scores, other_scores)
     assert measures["word_ap"] == pytest.approx(average_precision_score(is_gold, scores))
     top = max(scores)
     assert measures["top_word_hit"] == pytest.approx(gold_scores.count(top) / scores.count(top))
+
+
+@settings(deadline=None, max_examples=30)
+@given(st.integers(1, 40), SPANS, SPANS)
+def test_macro_f1_is_that_of_the_characters_as_rows(length, gold, predicted):
+    from sklearn.metrics import f1_score
+
+    sides = ([i in offsets_of(spans) for i in range(length)] for spans in (gold, predicted))
+    found = span_measures("x" * length, gold, predicted)["char_macro_f1"]
+    assert found == pytest.approx(f1_score(*sides, average="macro"))
+
+
+@pytest.mark.parametrize("gold", [Span(0, 1), Span(0, 5), Span(0, 7)])
+def test_the_random_baseline_is_the_mean_over_all_orders_of_the_words(gold):
+    text = "a b c d"
+    pair = SpanPair(text, [gold], [], True, dict.fromkeys(split_words(text), 0.0))
+    (found,) = baseline_measures([pair])["random"]
+    mean = mean_measures(span_measures(text, [gold], [], x) for x in permutations(range(4)))
+    for name in ("top_word_hit", "word_ap", "word_auc"):
+        assert found.get(name) == pytest.approx(mean.get(name))
 
 
 def test_each_word_needs_a_score():

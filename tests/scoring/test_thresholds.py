@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.scoring.thresholds import fit_threshold
+from offspan.scoring.operating_points import fit_threshold
 
 SCORES = st.sampled_from([0.0, 0.5, 1.0]) | st.floats(0, 1)
 ROWS = st.lists(st.tuples(SCORES, st.booleans()), min_size=2).filter(

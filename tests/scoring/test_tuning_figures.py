@@ -3,11 +3,9 @@ import pytest
 from scipy.stats import binomtest
 
 from offspan.errors import OffspanError
-from offspan.scoring.calibration import calibration_error
-from offspan.scoring.operating_points import Curve
+from offspan.scoring.operating_points import Curve, Target, choose_point
+from offspan.scoring.probability_calibration import Scaling, calibration_error, fit_scaling
 from offspan.scoring.proportions import proportion
-from offspan.scoring.scaling import Scaling, fit_scaling
-from offspan.scoring.targets import Target, choose_point
 
 
 def drawn(count, seed, scaling=lambda scores: scores):

@@ -1,16 +1,31 @@
 import json
+import os
+import resource
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
 import pytest
 
+from offspan import load
 from tests.support.commands import TIME_LIMIT, refusal
-from tests.support.servers import WAIT, client_of, command, metric, until
+from tests.support.servers import (
+    WAIT,
+    begin_request,
+    client_of,
+    command,
+    metric,
+    reload,
+    traffic,
+    until,
+)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +39,10 @@ from tests.support.servers import WAIT, client_of, command, metric, until
         ("--attributes={TOXICITY: spam}", "offensive"),
         ("--attributes=TOXICITY", "{TOXICITY: offensive"),
         ("--attributes={TOXICITY:offensive}", "{TOXICITY: offensive"),
+        ("--attributes={TOXICITY: [offensive, spam]}", "'spam'"),
+        ("--root_path=https://example.org/a", "/moderation"),
+        ("--allowed_hosts=a.example,b.example", "with spaces"),
+        ("--shadow=missing", "missing"),
         ("--feedback=feedback.csv", ".jsonl"),
         ("--feedback=missing/feedback.jsonl", "missing"),
     ],
@@ -82,6 +101,141 @@ def is_listening(client):
         return connection.connect_ex(("127.0.0.1", client.base_url.port)) == 0
 
 
+def workers_of(process):
+    found = []
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * ("spawn_main" in "".join(child.cmdline()))
+    return found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sighup_changes_the_model_and_fails_no_request(folder, three_tasks, workers):
+    load(folder, always_flag=["hero"]).save("strict")
+    shutil.copytree(folder, "damaged")
+    next(Path("damaged").glob("*.safetensors")).write_bytes(b"half")
+    models = {model.fingerprint: model for model in map(load, (folder, "strict"))}
+    (old, new), texts = models, ["semma hero"] * 70  # more than a batch
+    Path("live").symlink_to(folder)
+    with (
+        command("live", f"--workers={workers}") as (process, client),
+        traffic(client.base_url, texts) as replies,
+    ):
+        until(lambda: replies)
+        for count, (target, serves, error) in enumerate(
+            [
+                ("strict", new, None),
+                ("damaged", new, "damaged"),
+                ("nowhere", new, "nowhere"),
+                (three_tasks.folder, new, "no task for TOXICITY"),
+                (folder, old, None),
+            ],
+            start=1,
+        ):
+            assert (error or serves) in reload(process, "live", target)
+            for _ in range(4):  # Any worker may take a new connection.
+                health = client.get("/health", headers={"Connection": "close"}).json()
+                assert (health["model"], health["reloads"]) == (serves, count)
+                assert error in health["reload_error"] if error else not health["reload_error"]
+        os.killpg(process.pid, signal.SIGHUP)
+        assert "Reload 6 at" in process.stdout.readline()
+        assert metric(client, "offspan_requests_total") >= len(replies) - 3
+    assert {reply.status_code for reply in replies} == {200}
+    answers = [reply.json() for reply in replies]
+    seen = {(a["model"], r["labels"]["offensive"]) for a in answers for r in a["results"]}
+    assert seen == {(old, "NOT"), (new, "OFF")}
+
+
+@pytest.mark.slow
+def test_a_reload_keeps_the_flags_and_needs_no_shadow(folder):
+    Path("next_model").symlink_to(folder)
+    with command(folder, "--threshold=0", "--shadow=next_model", key="k") as (process, client):
+        before = client.get("/health").json()
+        assert before["shadow"] == before["model"] == load(folder, threshold=0).fingerprint
+        reload(process, "next_model", "nowhere")
+        assert client.get("/health").json() == before | {"shadow": None, "reloads": 1}
+
+
+@pytest.mark.slow
+def test_base_is_served_by_name_and_a_reload_to_another_task_is_pointed_out(folder):
+    with command("base") as (process, client):
+        assert client.get("/health").json()["attributes"]["TOXICITY"] == "toxic"
+        Path("base").symlink_to(folder)
+        process.send_signal(signal.SIGHUP)
+        assert any("relabels the task toxic" in line for line in islice(process.stdout, 2))
+        until(lambda: client.get("/health").json()["attributes"]["TOXICITY"] == "offensive")
+
+
+@pytest.mark.slow
+def test_a_replacement_may_die_as_it_starts_and_gets_the_last_good_model(folder, model):
+    Path("live").symlink_to(folder)
+    with command("live", "--workers=2") as (process, client):
+        reload(process, "live", "nowhere")
+        healthy, first = workers_of(process)
+        first.kill()
+        until(lambda: set(workers_of(process)) - {healthy, first})
+        (second,) = set(workers_of(process)) - {healthy, first}
+        second.kill()
+        until(lambda: set(workers_of(process)) - {healthy, first, second})
+        assert client.get("/health", headers={"Connection": "close"}).status_code == 200
+        healthy.suspend()
+        assert client.get("/health").json()["model"] == model.fingerprint
+        assert healthy in workers_of(process)
+
+
+@pytest.mark.slow
+def test_silent_clients_cannot_keep_all_the_descriptors(folder):
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    starts = [b"", b"GET /hea", b"POST /v1/label HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"]
+    with command(folder, preexec_fn=few_descriptors) as (process, client), ExitStack() as stack:
+        for start in starts * 100:
+            address = ("127.0.0.1", client.base_url.port)
+            with suppress(ConnectionError):
+                stack.enter_context(socket.create_connection(address)).sendall(start)
+        assert any("file descriptors" in line for line in process.stdout)
+        until(lambda: len(psutil.Process(process.pid).net_connections()) < 100)
+        assert client.get("/health").status_code == 200
+
+
+@pytest.mark.slow
+def test_sigterm_ends_it_though_a_client_reads_nothing(folder):
+    code = (
+        "import offspan.serving.workers as w, offspan.cli.main as m; w.STOP_SECONDS = 1; m.main()"
+    )
+    body = json.dumps({"texts": ["a b " * 200] * 1000, "words": True, "all_spans": True})
+    with (
+        command(folder, program=[sys.executable, "-c", code]) as (process, client),
+        begin_request(client, body),
+    ):
+        until(lambda: metric(client, "offspan_requests_total"))
+        process.terminate()
+        assert process.communicate(timeout=WAIT)[0].splitlines()[1:] == []
+    assert process.returncode == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["RELOAD_SECONDS", "STOP_SECONDS"])
+def test_a_hung_worker_holds_up_neither_a_reload_nor_sigterm(folder, limit):
+    code = f"import offspan.serving.server as s, offspan.cli.main as m; s.{limit} = 3; m.main()"
+    with command(folder, "--workers=2", program=[sys.executable, "-c", code]) as (process, client):
+        first, hung = sorted(workers_of(process), key=lambda worker: worker.pid)
+        hung.suspend()
+        process.send_signal(signal.SIGHUP)
+        until(lambda: client.get("/health").json()["reloads"], pause=0.1)
+        if limit == "RELOAD_SECONDS":
+            until(lambda: set(workers_of(process)) - {first, hung}, pause=0.1)
+            first.suspend()
+            with client_of(client.base_url) as own:
+                assert own.get("/health").json()["reloads"] == 1
+            first.resume()
+        process.terminate()
+        assert "Traceback" not in process.communicate(timeout=WAIT / 2)[0]
+    assert (process.returncode, hung.is_running()) == (0, False)
+
+
 @pytest.mark.slow
 def test_workers_share_metrics_and_feedback_and_are_replaced(folder):
     def ask(_):
@@ -91,13 +245,8 @@ def test_workers_share_metrics_and_feedback_and_are_replaced(folder):
             body = {"comment": {"text": "த" * 6000}, "attributeScores": suggestion}
             own.post("/v1alpha1/comments:suggestscore", json=body).raise_for_status()
 
-    def workers():
-        children = psutil.Process(process.pid).children()
-        alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-        return [child for child in alive if "spawn_main" in "".join(child.cmdline())]
-
     with command(folder, "--workers=2", "--feedback=feedback.jsonl") as (process, client):
-        first, second = workers()
+        first, second = workers_of(process)
         for paused in (first, second):  # so that each worker answers some
             paused.suspend()
             ask(0)
@@ -106,7 +255,7 @@ def test_workers_share_metrics_and_feedback_and_are_replaced(folder):
             list(pool.map(ask, range(8)))
         first.kill()
         assert "Starting another" in process.stdout.readline() + process.stdout.readline()
-        until(lambda: len(workers()) == 2)
+        until(lambda: len(workers_of(process)) == 2)
         second.suspend()
         ask(0)
         assert metric(client, "offspan_requests_total", route="/v1/label", status="200") == 11

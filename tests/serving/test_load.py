@@ -3,13 +3,15 @@
 import asyncio
 import json
 import random
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from offspan import OffspanError, load
 from offspan.schema import Result
-from offspan.serving import Limits
+from offspan.serving import Limits, create_app
 from offspan.serving.batching import Batcher, Question, weigh
 from tests.support.servers import WAIT, begin_request, metric, serving, until
 from tests.support.toy import own_rows
@@ -125,3 +127,61 @@ def test_a_large_reply_holds_up_nobody(client, monkeypatch):
         assert client.post("/v1/explain", json={"texts": ["zork"]}).status_code == 200
         release.set()
         assert large.recv(100).split()[1] == b"200"
+
+
+def test_clients_that_keep_the_service_waiting_are_closed(model, monkeypatch):
+    for name in ("SILENT_SECONDS", "IDLE_SECONDS"):
+        monkeypatch.setattr(f"offspan.serving.workers.{name}", 0.5)
+    whole = b"GET /health HTTP/1.1\r\nHost: a\r\n"
+    offer = whole + b"Connection: Upgrade\r\nUpgrade: h2c\r\n"
+    starts = [b"", whole, offer, whole + b"Content-Length: 9\r\n\r\n", whole + b"\r\n"]
+    with serving(model) as client:
+        address = ("127.0.0.1", client.base_url.port)
+        connections = [socket.create_connection(address, WAIT) for _ in starts]
+        for connection, start in zip(connections, starts, strict=True):
+            connection.sendall(start)
+        for answered in connections[-2:]:  # One more byte stops uvicorn's own timer.
+            assert answered.recv(12) == b"HTTP/1.1 200"
+            answered.sendall(b"G")
+        for connection in connections:
+            with connection:
+                until(lambda connection=connection: not connection.recv(10_000))
+
+
+def test_a_shadow_is_counted_and_changes_no_answer(folder, model, client, three_tasks):
+    body = {"texts": ["semma hero", "hero", "bro zork", "semma"]}
+    shadow = load(folder, always_flag=["hero"], never_flag=["zork"])
+    with serving(model, shadow=shadow) as shadowed:
+        reply = shadowed.post("/v1/explain", json=body).json()
+        assert reply == client.post("/v1/explain", json=body).json()
+        until(lambda: metric(shadowed, "offspan_shadow_total") == 4)
+        for outcome, count in (("only_shadow_flags", 2), ("only_served_flags", 1), ("agreed", 1)):
+            assert metric(shadowed, "offspan_shadow_total", outcome=outcome) == count
+        assert metric(shadowed, "offspan_score_count") == 4
+    with pytest.raises(OffspanError, match="offensive"):
+        create_app(model, shadow=three_tasks)
+
+
+def test_a_shadow_that_is_slow_or_fails_holds_up_nobody(folder, model, monkeypatch, caplog):
+    def label(texts, threshold):
+        assert release.wait(WAIT)
+        raise KeyError(texts)
+
+    shadow, release = load(folder), threading.Event()
+    monkeypatch.setattr(shadow, "label", label)
+    with serving(model, shadow=shadow) as client:
+        for _ in range(5):
+            assert client.post("/v1/label", json={"texts": ["secret"] * 64}).status_code == 200
+        assert metric(client, "offspan_shadow_total", outcome="dropped") == 3 * 64
+        release.set()
+        until(lambda: metric(client, "offspan_shadow_total", outcome="failed") == 2 * 64)
+    assert "secret" not in caplog.text
+
+
+def test_requests_that_had_to_wait_are_not_shadowed(folder, model):
+    async def at_once():
+        await asyncio.gather(*(service.results(Question(), ["a"]) for _ in range(20)))
+
+    service = create_app(model, shadow=load(folder)).service
+    asyncio.run(at_once())
+    assert b'{outcome="dropped",task="offensive"} 20' in service.metrics.report()

@@ -1,10 +1,14 @@
 import json
 import socket
 import sys
+from base64 import b64encode
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from offspan import load
 from offspan.explain.methods import Part
@@ -70,6 +74,7 @@ def test_a_bad_text_spares_the_others(client, model, route):
         (b"", 400, "not JSON"),
         (b"\xff{", 400, "not JSON"),
         pytest.param(b"[" * 100_000, 400, "not JSON", id="deep"),
+        (b"{texts: []}", 400, "quote its keys"),
         (b"[]", 400, "JSON object"),
         (b'{"texts": "a"}', 400, "texts: "),
         (b'{"texts": [], "metod": "lime"}', 400, "metod"),
@@ -105,7 +110,7 @@ def test_a_wrong_route_is_refused_like_all_else_and_never_redirected(client, met
 
 
 def test_a_large_body_is_refused_unread(model, monkeypatch):
-    monkeypatch.setattr("offspan.serving.clients.BODY_SECONDS", 0.1)
+    monkeypatch.setattr("offspan.serving.gateway.BODY_SECONDS", 0.1)
     with serving(model, limits=Limits(max_body_bytes=20)) as client:
         assert client.post("/v1/label", content='{"texts": ["a"]}'.ljust(20)).status_code == 200
         assert client.post("/v1/label", content=iter([b" " * 15] * 2)).status_code == 413
@@ -161,6 +166,15 @@ def test_health_and_metrics(model):
         assert metric(client, "offspan_score_sum") == pytest.approx(sum(scores))
 
 
+def test_a_comment_in_an_unknown_script_is_marked_and_counted(model):
+    texts = ["nalla paatu", "ты дурак"]
+    with serving(model) as client:
+        for route, key in (("label", "texts"), ("explain", "texts"), ("moderations", "input")):
+            results = client.post(f"/v1/{route}", json={key: texts}).json()["results"]
+            assert [each.get("unknown_script") for each in results] == [None, True]
+        assert metric(client, "offspan_unknown_script_total") == 3
+
+
 def test_who_may_ask(model, client):
     body = {"texts": ["a"]}
     from_a_page = {"Sec-Fetch-Site": "cross-site"}
@@ -174,7 +188,58 @@ def test_who_may_ask(model, client):
             ("?key=s3+cret", {}, 200),
             ("", {"Authorization": "bearer s3+cret"}, 200),
             ("", {"X-Goog-Api-Key": "s3+cret"}, 200),
+            ("", {"X-API-KEY": "s3+cret", "Host": "moderation.example"}, 200),
+            ("", {"Authorization": f"Basic {b64encode(b'any:s3+cret').decode()}"}, 200),
         ]:
             assert keyed.post(f"/v1/label{query}", json=body, headers=headers).status_code == status
             assert keyed.get(f"/metrics{query}", headers=headers).status_code == status
         assert keyed.get("/health").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "allowed"),
+    [
+        ({}, set()),
+        ({"no_key": True}, {"a program through a proxy"}),
+        (
+            {"allowed_hosts": "Proxy.example"},
+            {"a program through a proxy", "our page through a proxy", "a proxy that sets Host"},
+        ),
+    ],
+)
+def test_without_a_key_no_web_site_may_ask(model, settings, allowed):
+    private = ["localhost:80", "[::1]:80", "10.0.0.1", "offspan:8000", "a.b.svc.cluster.local"]
+    cases = {name: (name, f"http://{name}") for name in private} | {
+        "a program through a proxy": ("proxy.example", ""),
+        "our page through a proxy": ("proxy.example", "https://proxy.example"),
+        "a proxy that sets Host": ("127.0.0.1:80", "https://proxy.example:8443"),
+        "a site's name for this machine": ("site.example:80", "http://site.example:80"),
+        "a name that starts like ours": ("localhost.site.example", "http://localhost.site.example"),
+        "a site": ("localhost", "https://site.example"),
+        "a site at an address": ("localhost", "http://192.0.2.1"),
+        "another port": ("localhost:80", "http://localhost:81"),
+        "a sandboxed frame": ("localhost", "null"),
+    }
+    with serving(model, feedback="feedback.jsonl", **settings) as client:
+        for case, (host, origin) in cases.items():
+            headers = {"Host": host} | ({"Origin": origin} if origin else {})
+            body = {"text": case, "labels": {"offensive": "NOT"}}
+            status = 200 if case in {*private, *allowed} else 403
+            assert client.post("/v1/feedback", json=body, headers=headers).status_code == status
+            assert client.get("/metrics", headers=headers).status_code == status
+            assert (client.post("/batch", headers=headers).status_code == 403) == (status == 403)
+            assert client.get("/health", headers=headers).status_code == 200
+    stored = {json.loads(line)["text"] for line in Path("feedback.jsonl").read_text().splitlines()}
+    assert stored == {*private, *allowed}
+
+
+def test_no_trace_holds_the_key(model, monkeypatch):
+    provider, traces = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(traces))
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", provider)
+    with serving(model, key="s3cret") as client:
+        for path in ("/metrics", "/$discovery/rest", "/v1/label", "/nothing"):
+            assert client.get(f"{path}?key=s3cret").status_code != 401
+    if not traces.get_finished_spans():
+        pytest.skip("this FastAPI writes no traces")
+    assert not any("s3cret" in span.to_json() for span in traces.get_finished_spans())

@@ -1,21 +1,22 @@
-"""Perspective's and OpenAI's routes, through those companies' own clients."""
+"""Perspective's, OpenAI's and Hugging Face's formats, through those companies' own clients."""
 
 import json
 import socket
 from pathlib import Path
+from unittest.mock import ANY
 
 import httplib2
 import openai
 import pytest
 from googleapiclient import discovery
 from googleapiclient.errors import HttpError
+from huggingface_hub import InferenceClient
 
-from offspan import OffspanError, load
+from offspan import OffspanError
 from offspan.schema import Task
 from offspan.serving.attributes import map_attributes
-from offspan.serving.limits import RefusedError
-from tests.support.commands import light_fit, offspan
-from tests.support.servers import serving
+from offspan.serving.service import RefusedError
+from tests.support.servers import metric, serving
 
 KEY, TEXT = "s3cret", "😀 bro zork padam"
 
@@ -38,26 +39,31 @@ def keyed(model, _no_key_and_no_proxy):
         yield started
 
 
-def comments(client, key=KEY):
+def google(client, key=KEY):
     return discovery.build(
         "commentanalyzer",
         "v1alpha1",
         developerKey=key,
-        discoveryServiceUrl=str(client.base_url.join("/$discovery/rest?version=v1alpha1")),
+        discoveryServiceUrl=str(client.base_url.join("./$discovery/rest?version=v1alpha1")),
         static_discovery=False,
         http=httplib2.Http(proxy_info=None),  # without it, the client may look for credentials
-    ).comments()
+    )
 
 
 def analyze(client, text=TEXT, key=KEY, **fields):
     body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}, **fields}
-    return comments(client, key).analyze(body=body).execute()
+    return google(client, key).comments().analyze(body=body).execute()
 
 
 def suggest(client, text, **values):
     scores = {name: {"summaryScore": {"value": value}} for name, value in values.items()}
-    body = {"comment": {"text": text}, "attributeScores": scores, "communityId": "a"}
-    return comments(client).suggestscore(body=body).execute()
+    body = {
+        "comment": {"text": text},
+        "attributeScores": scores,
+        "communityId": "a",
+        "clientToken": "c:7",
+    }
+    return google(client).comments().suggestscore(body=body).execute()
 
 
 def refused(call, *arguments, **options):
@@ -104,11 +110,59 @@ def test_spans_count_utf16_units_and_have_probabilities(keyed, model):
     assert found["score"]["value"] == score(model, span.text)
 
 
-def test_thresholds_and_unsupported_attributes_leave_scores_out(keyed):
-    wanted = {"TOXICITY": {"scoreThreshold": 0.5}, "THREAT": {}}
-    for text, kept in ((TEXT, ["TOXICITY"]), ("semma padam", [])):
-        reply = analyze(keyed, text, requestedAttributes=wanted, dropUnsupportedAttributes=True)
-        assert list(reply["attributeScores"]) == kept
+def test_thresholds_and_unsupported_attributes_leave_scores_out(model):
+    wanted = {"TOXICITY": {"scoreThreshold": 0.5}, "SPAM": {}, "ANY_TEXT": {}}
+    with serving(model) as client:
+        for text, kept in ((TEXT, ["TOXICITY"]), ("semma padam", [])):
+            assert (
+                list(analyze(client, text, requestedAttributes=wanted)["attributeScores"]) == kept
+            )
+        none = analyze(client, requestedAttributes={"SPAM": {}}, dropUnsupportedAttributes=True)
+        assert none["attributeScores"] == {}
+        assert metric(client, "offspan_left_out_total", attribute="SPAM") == 3
+        assert metric(client, "offspan_left_out_total", attribute="other") == 2
+
+
+@pytest.mark.parametrize("root_path", ["", "/moderation"])
+def test_a_batch_answers_each_call(model, root_path):
+    texts = {f"{'long id ' * 9}{n}": f"From {n} {TEXT}\n\n--" * n for n in range(12)}
+    replies = {}
+    with serving(model, key=KEY, root_path=root_path) as client:
+        client.base_url = client.base_url.join(f"{root_path}/")
+        theirs, stranger = google(client), google(client, "other")
+        batch = theirs.new_batch_http_request(lambda name, *reply: replies.update({name: reply}))
+        for name, text in {**texts, "stranger": TEXT}.items():
+            body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}}
+            sender = stranger if name == "stranger" else theirs
+            batch.add(sender.comments().analyze(body=body), request_id=name)
+        batch.execute()
+    assert replies.pop("stranger")[1].status_code == 401
+    for name, (reply, error) in replies.items():
+        if text := texts.pop(name):
+            assert reply["attributeScores"]["TOXICITY"]["summaryScore"]["value"] == score(
+                model, text
+            )
+        else:
+            assert (error.status_code, error.reason) == (400, "comment.text is empty.")
+    assert not texts
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "says"),
+    [
+        ("", 400, "multipart/mixed"),
+        ("--b\n\nPOST /v1alpha1/comments:analyze HTTP/1.1\n\n{}\n--b\n", 400, "multipart/mixed"),
+        ("--b\n\nGET /metrics HTTP/1.1\n\n\n--b--", 400, "whole POST"),
+        pytest.param("--b\n" * 1001 + "--b--", 413, "1,000", id="many"),
+        ("--b\n\nPOST /batch HTTP/1.1\n\n{}\n--b--", 200, "HTTP/1.1 404"),
+    ],
+)
+def test_a_bad_batch_is_told_why(client, body, status, says):
+    reply = client.post(
+        "/batch", content=body, headers={"Content-Type": "multipart/mixed; boundary=b"}
+    )
+    assert reply.status_code == status
+    assert says in reply.text
 
 
 @pytest.mark.parametrize(
@@ -143,17 +197,27 @@ def test_each_client_understands_a_wrong_key_and_a_full_queue(keyed, monkeypatch
         moderate(keyed, "a")
 
 
-def test_discovery_keeps_the_address_of_a_proxy(keyed):
-    headers = {"Host": "moderation.example", "X-Forwarded-Proto": "https"}
-    document = keyed.get("/$discovery/rest", headers=headers).json()
-    assert document["rootUrl"] == "https://moderation.example/"
+def test_discovery_keeps_the_address_of_a_proxy(model):
+    headers = {"Host": "proxy.example", "X-Forwarded-Proto": "https"}
+    with serving(model, root_path="/v1/") as client:
+        for prefix in ("", "/v1"):  # A proxy may take the prefix off, or leave it.
+            document = client.get(f"{prefix}/$discovery/rest", headers=headers).json()
+            assert document["rootUrl"] == "https://proxy.example/v1/"
+            assert client.get(f"{prefix}/openapi.json").json()["servers"] == [{"url": "/v1"}]
+            assert client.post(f"{prefix}/v1/label", json={"texts": []}).status_code == 200
+
+
+def test_a_post_to_the_prefix_needs_no_slash(model):
+    with serving(model, root_path="/mod") as client:
+        bare, whole = (client.post(path, json={"inputs": "zork"}) for path in ("/mod", "/mod/"))
+    assert (bare.status_code, bare.json()) == (200, whole.json())
 
 
 def test_feedback_is_refused_unless_asked_for(keyed):
     assert "--feedback" in refused(suggest, keyed, TEXT, TOXICITY=1)["message"]
 
 
-def test_feedback_teaches_the_next_model(model):
+def test_a_suggested_score_is_stored_with_its_ids(model):
     path, abusive, clean = Path("feedback.jsonl"), 'blarg "hero"\n\u2028வேற', "music story"
     path.write_text('{"text": "bro", "labels": {"offensive": "NOT"}}')
     with serving(model, key=KEY, feedback=path) as client:
@@ -162,13 +226,37 @@ def test_feedback_teaches_the_next_model(model):
         suggest(client, clean, APPROVED=1)
         for wrong in ({}, {"THREAT": 1}, {"TOXICITY": 2}, {"TOXICITY": 0, "DELETED": 1}):
             assert refused(suggest, client, "never stored", **wrong)["code"] == 400
-    assert list(map(json.loads, path.read_bytes().splitlines()))[1:] == [
-        {"text": abusive, "labels": {"offensive": "OFF"}},
-        {"text": clean, "labels": {"offensive": "NOT"}},
+    rows = list(map(json.loads, path.read_bytes().splitlines()))[1:]
+    kept = {"community_id": "a", "client_token": "c:7", "model": model.fingerprint, "time": ANY}
+    assert rows == [
+        {"text": abusive, "labels": {"offensive": "OFF"}, "changed": True, **kept},
+        {"text": clean, "labels": {"offensive": "NOT"}, "changed": False, **kept},
     ]
-    offspan(*light_fit("spans_zero_shot", "new", {"data.corrections": path}))
-    for each, labels in ((model, ["NOT", "NOT"]), (load("new/model"), ["OFF", "NOT"])):
-        assert [result.labels["offensive"] for result in each.label([abusive, clean])] == labels
+
+
+def test_predict_answers_hugging_faces_client(keyed, model, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    for path in ("", "/predict"):
+        theirs = InferenceClient(str(keyed.base_url.join(path)), api_key=KEY)
+        first, second = theirs.text_classification(TEXT)
+        assert (first.label, first.score, second.label) == ("OFF", score(model, TEXT), "NOT")
+        assert theirs.text_classification(TEXT, top_k=1) == [first]
+
+
+def test_predict_tells_a_batch_from_a_pair(client, three_tasks):
+    def predict(inputs, served=client, **fields):
+        return served.post("/predict", json={"inputs": inputs, **fields}).json()
+
+    assert [each["label"] for each in predict(TEXT, truncate=True)] == ["OFF", "NOT"]
+    assert predict([TEXT]) == predict(TEXT)
+    assert [each[0]["label"] for each in predict([["semma padam"], [TEXT]])] == ["NOT", "OFF"]
+    for pair in (["a", "b"], [["a"], ["a", "b"]]):
+        assert "a pair" in predict(pair)["error"]
+    assert predict("a", raw_scores=True)["error_type"] == "Validation"
+    with serving(three_tasks) as other:
+        scores = {each["label"]: each["score"] for each in predict("grr", other)}
+    expected = {task: 1 - rows[0, 0] for task, rows in three_tasks.predict_proba("grr").items()}
+    assert scores == pytest.approx(expected)
 
 
 def test_moderations(keyed, model):
@@ -185,7 +273,9 @@ def test_moderations(keyed, model):
         (result,) = moderate(keyed, given).results
         assert result.category_scores.harassment == score(model, "semma\nzork")
     for bad in ([{"type": "image_url", "image_url": {"url": "data:,"}}], "a" * 100_001):
-        with pytest.raises(openai.BadRequestError, match=r"text parts|Split it"):
+        with pytest.raises(
+            openai.BadRequestError, match=r"input.0.type: Input should be .*text|Split it"
+        ):
             moderate(keyed, bad)
 
 
@@ -202,13 +292,33 @@ def test_several_tasks_answer_only_the_names_that_are_mapped(three_tasks):
     assert map_attributes(three_tasks.tasks, None) == {}
 
 
+def test_an_attribute_may_be_the_highest_of_several_tasks(three_tasks):
+    names = {"TOXICITY": ["aggression", "communal"]}
+    with serving(three_tasks, attributes=names, feedback="feedback.jsonl") as client:
+        assert client.get("/health").json()["attributes"]["harassment"] == names["TOXICITY"]
+        for text, task in (("bro grr padam", "aggression"), ("bro xyzzy padam", "communal")):
+            found = analyze(client, text, spanAnnotations=True)["attributeScores"]["TOXICITY"]
+            (result,) = moderate(client, text).results
+            highest = pytest.approx(1 - three_tasks.predict_proba(text)[task][0, 0])
+            assert found["summaryScore"]["value"] == result.category_scores.harassment == highest
+            assert result.categories.harassment
+            suggest(client, text, TOXICITY=1)
+        suggest(client, text, TOXICITY=0)
+    rows = map(json.loads, Path("feedback.jsonl").read_text().splitlines())
+    assert [list(row["labels"]) for row in rows] == [
+        ["aggression"],
+        ["communal"],
+        names["TOXICITY"],
+    ]
+
+
 def test_jigsaws_labels_map_by_themselves():
     labels = ["toxic", "severe_toxic", "identity_hate", "insult", "obscene", "threat"]
     tasks = [Task(label, ("no", "yes"), ("no",)) for label in labels]
     mapped = map_attributes(tasks, {"harassment": "insult"})
     names = ["TOXICITY", "SEVERE_TOXICITY", "IDENTITY_ATTACK", "INSULT", "PROFANITY", "THREAT"]
-    assert [mapped[name].name for name in names] == labels
-    assert (mapped["hate"].name, mapped["harassment"].name) == ("identity_hate", "insult")
-    for wrong in ({"harasment": "toxic"}, {"TOXICITY": "spam"}, ["TOXICITY"]):
+    assert [mapped[name][0].name for name in names] == labels
+    assert (mapped["hate"][0].name, mapped["harassment"][0].name) == ("identity_hate", "insult")
+    for wrong in ({"harasment": "toxic"}, {"TOXICITY": "spam"}, {"TOXICITY": []}, ["TOXICITY"]):
         with pytest.raises(OffspanError):
             map_attributes(tasks, wrong)

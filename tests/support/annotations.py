@@ -1,10 +1,11 @@
 """Reading small files of labels or spans, as every command does."""
 
-from offspan.corpora.annotations import AnnotationReader
-from offspan.corpora.columns import Layout
-from offspan.corpora.headers import read_comment_table
-from offspan.corpora.labels import LabelRules
-from offspan.corpora.own import OwnFiles, own_splits
+from offspan.reading.annotations import AnnotationReader
+from offspan.reading.columns import Layout
+from offspan.reading.inputs import read_comment_table
+from offspan.reading.labels import LabelRules
+from offspan.reading.source import Source
+from offspan.reading.splitting import own_splits
 from offspan.tables import open_table_file
 
 
@@ -32,7 +33,7 @@ def labels_of(*paths, layout=None, **rules):
 def trained_on(*paths, test=None, **rules):
     """The splits that training makes of some files of labels."""
     labels = {"train": paths} | ({"test": [test]} if test else {})
-    return own_splits(OwnFiles(labels, rules=LabelRules(flags="--data.", **rules)))
+    return own_splits(Source(labels, rules=LabelRules(flags="--data.", **rules)))
 
 
 def cycling(name, *labels, count=60):

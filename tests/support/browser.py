@@ -29,9 +29,9 @@ def open_page(context, path):
     return page
 
 
-def download(page):
+def download(page, button="Download"):
     """Save the review page's file under its own name, and give its rows."""
     with page.expect_download() as started:
-        page.get_by_role("button", name="Download").click()
+        page.get_by_role("button", name=button).click()
     started.value.save_as(path := Path(started.value.suggested_filename))
     return [json.loads(line) for line in path.read_bytes().splitlines()]

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from offspan.cli.main import main
+from tests.support.warm_python import warm_python
 
 ROOT = Path(__file__).parents[2]
 # A config for each LightningModule.
@@ -43,14 +44,19 @@ def short_fit(config, encoder, run_dir, settings=()):
         "wandb.mode": "disabled",
         "run_dir": run_dir,
     }
-    return ["fit", f"--config={config}", *flags(defaults | dict(settings))]
+    return ["fit", f"--config={config}", *flags(defaults | _alone(config) | dict(settings))]
 
 
 def light_fit(config, run_dir, settings=()):
     """The arguments of a fit with no encoder."""
     defaults = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "run_dir": run_dir}
     configs = [f"--config={config}", "--config=overlays/light"]
-    return ["fit", *configs, *flags(defaults | dict(settings))]
+    return ["fit", *configs, *flags(defaults | _alone(config) | dict(settings))]
+
+
+def _alone(config):
+    """`base` knows nothing of the tests' toy words, and trying it takes a second."""
+    return {"model.start_from": None} if config == "own_data" else {}
 
 
 def on_run(command, run_dir, settings=()):
@@ -75,13 +81,16 @@ def refusal(capsys, *arguments):
 
 @contextmanager
 def started(arguments, launcher=()):
-    """The command as a process. Whatever it starts ends with the block."""
+    """The command as a process. Whatever it starts ends with the block.
+
+    Under a launcher, such as torchrun, each process has an interpreter and a hash seed of its own.
+    """
     process = subprocess.Popen(
-        [sys.executable, *launcher, ROOT / "train.py", *arguments],
+        [sys.executable if launcher else warm_python(), *launcher, ROOT / "train.py", *arguments],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        start_new_session=True,
+        process_group=0,
     )
     with process:
         try:

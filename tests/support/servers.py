@@ -8,14 +8,15 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
-import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
 from offspan.serving import create_app
-from offspan.serving.connections import HttpConnection
+from offspan.serving.workers import Server
 
 WAIT = 60
 
@@ -27,9 +28,7 @@ def client_of(address):
 @contextmanager
 def serving(model, **settings):
     """A client of a service in a thread of this process."""
-    app = create_app(model, **settings)
-    config = uvicorn.Config(app, http=HttpConnection, log_config=None, access_log=False)
-    server = uvicorn.Server(config)
+    server = Server(create_app(model, **settings))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -43,7 +42,7 @@ def serving(model, **settings):
 
 
 @contextmanager
-def command(*arguments, program=(sys.executable, "-m", "offspan"), key=""):
+def command(*arguments, program=(sys.executable, "-m", "offspan"), key="", **process_options):
     """`offspan serve` and a client of it. Whatever it starts ends with the block."""
     with subprocess.Popen(
         [*program, "serve", *arguments, "--port=0"],
@@ -52,6 +51,7 @@ def command(*arguments, program=(sys.executable, "-m", "offspan"), key=""):
         text=True,
         env=os.environ | {"OFFSPAN_API_KEY": key},
         start_new_session=True,
+        **process_options,
     ) as process:
         try:
             line = process.stdout.readline()
@@ -71,11 +71,41 @@ def metric(client, name, **labels):
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
-def until(condition):
-    deadline = time.monotonic() + WAIT
+def reload(process, link=None, target=None):
+    """Repoint a link, send SIGHUP, and give the log's line on the outcome."""
+    if link:
+        Path("next").symlink_to(target)
+        Path("next").replace(link)
+    process.send_signal(signal.SIGHUP)
+    return next(line for line in process.stdout if re.search(r"Reload \d+ (at|failed)", line))
+
+
+@contextmanager
+def traffic(address, texts, clients=3):
+    """Clients that ask for these texts' labels without a pause. It yields all their replies."""
+
+    def ask():
+        with client_of(address) as client:
+            while not done.is_set():
+                replies.append(client.post("/v1/explain", json={"texts": texts}))
+                time.sleep(0.005)
+
+    replies, done = [], threading.Event()
+    with ThreadPoolExecutor(clients) as pool:
+        asking = [pool.submit(ask) for _ in range(clients)]
+        try:
+            yield replies
+        finally:
+            done.set()
+    for each in asking:
+        each.result()
+
+
+def until(condition, seconds=WAIT, pause=0.01):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def begin_request(client, body, length=None):

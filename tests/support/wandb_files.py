@@ -15,7 +15,9 @@ _ENDS_A_RECORD = (1, 4)
 def offline_runs(run_dir):
     """One `OfflineRun` for each command that ran in a run folder, oldest first."""
     wandb.teardown()  # its helper process may still be writing a finished run
-    return [OfflineRun(path) for path in sorted(run_dir.glob("wandb/offline-run-*/*.wandb"))]
+    runs = [OfflineRun(path) for path in sorted(run_dir.glob("wandb/offline-run-*/*.wandb"))]
+    # A folder's name gives only the second, and then a random ID.
+    return sorted(runs, key=lambda each: each.run.start_time.ToNanoseconds())
 
 
 class OfflineRun:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from offspan.errors import OffspanError
 from offspan.tables import contents, open_table_file, read_table
-from offspan.tables.reading import parse_table_file
+from offspan.tables.formats import parse_table_file
 
 HEADER = ("text", "label")
 CLEAN = "text\tlabel\n café, “da” \tNA\n007\tnull\n"

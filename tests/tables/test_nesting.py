@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from offspan.corpora.columns import Layout
-from offspan.corpora.headers import read_comment_table
-from offspan.corpora.inputs import read_input
 from offspan.errors import OffspanError
+from offspan.reading.columns import Layout
+from offspan.reading.inputs import read_comment_table, read_input
 from offspan.tables import open_table_file, records
 
 PAIRS = [("a1", "nalla padam"), ("b2", "poda loosu")]
@@ -181,7 +180,7 @@ def test_the_status_message_of_an_answer_is_no_comment(read, data):
 
 
 def test_a_message_beside_other_data_is_a_comment(read):
-    assert read(save({"message": "poda", "data": [{"lang": "ta"}]})) == [("0", "poda")]
+    assert read(save({"message": "poda", "data": {"lang": "ta"}})) == [("0", "poda")]
 
 
 def test_replies_without_the_text_column_are_counted(read, caplog):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offspan.backends.ngrams.hashing import count_words
 from offspan.text.cleaning import Cleaning
 from offspan.text.disguises import DISGUISES, disguised
 from offspan.text.limits import MAX_COMMENT_CHARACTERS
+from offspan.text.ngrams import count_words
 from offspan.text.words import word_texts
 
 FOLD = Cleaning(fold=True)
@@ -22,6 +22,14 @@ PIECES = [
     "\xa0a",
     "A",
     " க்",
+    *["&amp;", "http://", ".com", "/", "5pm", "🖕", "🇮", "™"],
+]
+CLEANINGS = [
+    FOLD,
+    Cleaning(urls=True, fold=True),
+    Cleaning(fold=True, only_words=True),
+    Cleaning(urls=True, fold=True, only_words=True),
+    Cleaning(only_words=True),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=14).map("".join)
 
@@ -114,10 +122,10 @@ def test_the_words_are_the_text_without_its_gaps(text):
 
 
 @settings(max_examples=400)
-@given(st.lists(texts, max_size=4), st.sampled_from([FOLD, Cleaning(urls=True, fold=True)]))
+@given(st.lists(texts, max_size=4), st.sampled_from(CLEANINGS))
 def test_whole_texts_read_as_their_words_do(batch, cleaning):
     for text, whole in zip(batch, cleaning.texts(batch), strict=True):
-        by_word = [cleaning.words([word])[0] for word in cleaning.split(text)]
+        by_word = [cleaning.words([word])[0] for word in cleaning.kept(text)]
         assert word_texts(whole) == word_texts(" ".join(by_word))
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.text.formulas import guard, unguard
+from offspan.tables.cells import guard, unguard
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "+x", "-1+2", "@SUM(A1)", "\t=1", " =1", "＝1"])

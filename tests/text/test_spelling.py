@@ -2,7 +2,7 @@ from zlib import crc32
 
 from hypothesis import given, strategies
 
-from offspan.text.spelling import BUCKETS, text_ngrams, word_ngrams
+from offspan.text.ngrams import BUCKETS, text_ngrams, word_ngrams
 
 
 def test_a_word_has_the_buckets_that_saved_models_expect():

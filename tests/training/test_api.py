@@ -18,12 +18,13 @@ import rich
 
 import offspan
 from offspan import Comment, OffspanError
-from offspan.runs.folder import RunFolder
+from offspan.output.run_folder import RunFolder
 from offspan.schema import Span
-from offspan.training.given_data import data_settings
+from offspan.training.api import data_settings
 from tests.support.commands import TIME_LIMIT, contents
 from tests.support.faults import at_step
 from tests.support.toy import own_rows
+from tests.support.warm_python import warm_python
 
 
 def comments(count=120, seed=0):
@@ -123,7 +124,7 @@ def test_a_data_frame_is_read_as_its_file_would_be(library):
         splits = OwnDataModule(**{k.removeprefix("data."): v for k, v in settings.items()}).splits
     assert splits.tasks[0].labels == ("0", "1")
     texts = {each.text for part in splits.labelled.values() for each in part}
-    assert texts == {each.text for each in given[1:]}
+    assert texts == {each.text for each in given}  # The first gets its label from its spans.
     marked = {each.text: each.spans["abuse"] for each in given}
     assert splits.training_spans
     assert all(each.spans["label"] == marked[each.text] for each in splits.training_spans)
@@ -181,7 +182,7 @@ def program(settings):
 def test_two_processes_do_not_start_the_script_again(quickly):
     text = program(quickly | {"model.encoder": str(quickly["model.encoder"])})
     Path("script.py").write_text(text.replace("CONFIGS", "['own_data', 'overlays/ddp']"))
-    subprocess.run([sys.executable, "script.py"], check=True, timeout=TIME_LIMIT)
+    subprocess.run([warm_python(), "script.py"], check=True, timeout=TIME_LIMIT)
     assert (Path("starts").read_text(), Path("ended").read_text()) == ("started\n", "2 1\n")
 
 

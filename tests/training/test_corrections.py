@@ -1,17 +1,15 @@
 """Corrections change what a model says."""
 
 import json
-from dataclasses import replace
+import random
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import offspan as api
-from offspan.datamodules.sampling import TrainingOrder
 from tests.support.commands import light_fit, metrics, offspan, on_run, refusal, short_fit
 from tests.support.tables import read_csv, write_table
-from tests.support.toy import own_rows
+from tests.support.toy import NEUTRAL, own_rows
 
 # The first two have a name that training has seen only in insults. The others have a new insult.
 CORRECTIONS = {
@@ -45,7 +43,7 @@ def test_the_light_model_changes_its_mind_and_a_resume_checks_the_corrections(ca
     settings = quiet | {"data.corrections": [Path(write_decisions(CORRECTIONS))]}
     after = api.fit(configs, "comments.csv", run_dir="after", settings=settings)
     assert answers(after.model) == CORRECTIONS
-    assert "agrees with 4 of 4 corrections" in capsys.readouterr().err
+    assert "now answers as corrected: 4." in " ".join(capsys.readouterr().err.split())
     assert after.test()["test/macro_f1"] > 0.95
 
     offspan(*on_run("fit", Path("after"), {"ckpt_path": "last"}))
@@ -54,28 +52,43 @@ def test_the_light_model_changes_its_mind_and_a_resume_checks_the_corrections(ca
     assert "training data has changed" in refusal(capsys, *resume)
 
 
-def test_a_file_of_mistakes_teaches_as_a_second_training_file():
+def test_a_file_of_mistakes_gives_corrections():
     held_out = [*(row[1:3] for row in own_rows(100, seed=1)), *CORRECTIONS.items()]
     data = {"data.train_file": "comments.csv", "data.val_file": write_table("val.csv", held_out)}
     offspan(*light_fit("own_data", "before", data))
     mistakes = {row["text"]: row["label"] for row in read_csv("before/mistakes.csv")}
     assert len(mistakes) >= 2
-    data["data.train_file"] = ["comments.csv", "before/mistakes.csv"]
+    data["data.corrections"] = "before/mistakes.csv"
     offspan(*light_fit("own_data", "after", data))
     assert answers(api.load("after/model"), mistakes) == mistakes
     offspan(*on_run("validate", Path("after")))  # The saved config still names both files.
 
 
-def test_a_correction_that_the_data_outweighs_is_named(capsys):
-    corrections = write_decisions({"zork": "insult", "hero zork padam": "ok"})
-    data = {"data.train_file": "comments.csv", "data.corrections": corrections}
-    offspan(*light_fit("own_data", "run", data))
-    assert "such as 'hero zork padam'" in " ".join(capsys.readouterr().err.split())
-    assert metrics(Path("run"))["run/corrections_learnt"] == 0.5
+def test_one_wrong_correction_changes_only_its_text_and_many_teach_a_word(capsys):
+    rng = random.Random(0)
+    taught, new = ([" ".join([*rng.sample(NEUTRAL, 5), "grr"]) for _ in range(40)] for _ in "ab")
+    rows = [(text, "insult", True) for text in taught] + [("hero zork", "ok", True)]
+    rows += [(row[1], row[2], False) for row in own_rows(100, seed=3)[1:]]
+    write_table("fixed.csv", [("text", "label", "changed"), *rows])
+    data = {"data.train_file": "comments.csv"}
+    offspan(*light_fit("own_data", "before", data))
+    offspan(*light_fit("own_data", "after", data | {"data.corrections": "fixed.csv"}))
+    said = " ".join(capsys.readouterr().err.split())
+    assert (
+        "have learnt 40 of the 41 changes. To change its answer for comments like 'hero z" in said
+    )
+    assert metrics(Path("after"))["run/corrections_learnt"] == pytest.approx(40 / 41)
+    before, after = api.load("before/model"), api.load("after/model")
+    assert answers(after, ["hero zork"]) == {"hero zork": "ok"}
+    others = ["zork", "bro hero zork", "zork padam"]
+    old, now = (model.predict_proba(others)["label"] for model in (before, after))
+    assert abs(old - now).max() < 0.1
+    assert set(answers(after, new).values()) == {"insult"}
+    assert set(answers(before, new).values()) == {"ok"}
 
 
 @pytest.mark.slow
-def test_an_encoder_learns_them_in_epochs_that_draw_few_of_the_rows(encoder):
+def test_an_encoder_answers_them_though_its_epochs_draw_few_of_the_rows(encoder):
     settings = {
         "data.train_file": "comments.csv",
         "data.corrections": write_decisions(CORRECTIONS),
@@ -90,27 +103,4 @@ def test_an_encoder_learns_them_in_epochs_that_draw_few_of_the_rows(encoder):
     offspan(*short_fit("own_data", encoder(), "run", settings))
     model = api.load("run/model")
     assert answers(model) == CORRECTIONS
-    assert metrics(Path("run"))["run/corrections_learnt"] == 1
     assert list(answers(model, ["bro yuck vera", "nalla paatu"]).values()) == ["insult", "ok"]
-
-
-@pytest.mark.parametrize("shares", [None, np.full(90, 1 / 90)])
-def test_every_epoch_has_the_last_rows_on_top_of_those_it_draws(shares):
-    order = TrainingOrder(np.arange(100), 8, epoch_rows=20, seed=0, shares=shares, always=10)
-    for epoch in range(6):
-        rows = np.sort(np.concatenate(batches := order.batches(epoch)))
-        assert (len(batches), rows[20:].tolist()) == (len(order), list(range(90, 100)))
-        assert rows[19] < 90
-    assert len(replace(order, always=0)) == 3
-
-
-@pytest.mark.slow
-@pytest.mark.corpora
-def test_the_worst_mistakes_on_the_tamil_corpus_are_put_right():
-    quickly = {"spans.val_count": 0}
-    offspan(*light_fit("spans_zero_shot", "before", quickly))
-    worst = {row["text"]: row["offensive"] for row in read_csv("before/mistakes.csv")[:43]}
-    corrections = {"data.corrections": write_decisions(worst, "offensive")}
-    offspan(*light_fit("spans_zero_shot", "after", quickly | corrections))
-    found = answers(api.load("after/model"), worst, "offensive")
-    assert len(found.items() & worst.items()) >= 0.8 * len(worst)

@@ -1,8 +1,19 @@
+import json
+import os
+from itertools import cycle
+from pathlib import Path
+
 import pytest
 import wandb
+from pytorch_lightning import Callback
 
-from tests.support.commands import checkpoint, metrics, offspan, on_run, short_fit
+from offspan.datamodules import CommentDataModule
+from offspan.schema import Comment, Task
+from offspan.training.logger import has_own_comments
+from tests.support.commands import checkpoint, contents, metrics, offspan, on_run, short_fit
 from tests.support.faults import at_step
+from tests.support.tables import write_table
+from tests.support.toy import own_rows
 from tests.support.wandb_files import offline_runs
 
 LOGGED = {"wandb.mode": "offline", "trainer.log_every_n_steps": 1, "spans.val_count": 0}
@@ -56,3 +67,80 @@ def test_the_callers_own_wandb_run_is_left_alone(encoder, tmp_path, monkeypatch)
     (own_log,), (run,) = offline_runs(tmp_path), offline_runs(tmp_path / "run")
     assert [row.get("mine") for row in own_log.history] == [1]
     assert run.steps()["val/loss"] == [5]
+
+
+def logged_bytes(run_dir):
+    """All that W&B would upload, in its log, its files and its staged artifacts."""
+    assert offline_runs(run_dir)
+    folders = [run_dir / "wandb", Path(os.environ["WANDB_DATA_DIR"])]
+    return b"".join(content for folder in folders for content in contents(folder).values())
+
+
+class Inline(CommentDataModule):
+    tasks = (Task("mood", ("calm", "angry"), ("calm",)),)
+
+    def __init__(self, texts: list[str], **kwargs):
+        super().__init__(**kwargs)
+        self.texts = texts
+
+    def comments(self, split):
+        labels = cycle(self.tasks[0].labels)
+        return [Comment(text, text, {"mood": next(labels)}) for text in self.texts]
+
+    def describe(self):
+        return "Moods."
+
+    def write_submission(self, folder, results):
+        raise NotImplementedError
+
+
+class Quoting(Callback):
+    def on_train_start(self, trainer, pl_module):
+        print(trainer.datamodule.comments("train")[0].text)
+
+
+@pytest.mark.parametrize("way", ["file", "class", "logger"])
+def test_own_comments_reach_wandb_only_by_a_flag(encoder, tmp_path, monkeypatch, way):
+    # An offline run holds just what an online one sends.
+    for name, value in {"MODE": "offline", "CONSOLE": "wrap", "SAVE_CODE": "true"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    secret, run = f"secret{way}", tmp_path / "run"
+    rows = [(f"{row[1]} {secret}", row[2]) for row in own_rows(100)[1:]]
+    settings = {"wandb.mode": None, "wandb.artifact": True}
+    settings["trainer.callbacks+"] = f"{__name__}.Quoting"
+    config = "own_data"
+    if way == "class":
+        data = {"class_path": f"{__name__}.Inline", "init_args": {"texts": [r[0] for r in rows]}}
+        model = {"class_path": "offspan.lightning_modules.SingleLabelModule"}
+        (config := Path("mine.yaml")).write_text(json.dumps({"data": data, "model": model}))
+    else:
+        settings["data.train_file"] = write_table("mine.csv", [("text", "label"), *rows])
+    if way == "logger":
+        settings |= {"trainer.logger": "WandbLogger", "trainer.logger.save_dir": run}
+    offspan(*short_fit(config, encoder(), run, settings))
+    assert "comments: true" in (run / "config.yaml").read_text()
+    offspan(*on_run("test", run))
+    offspan("test", "--wandb.comments", "false", "--config", run / "config.yaml")
+    assert secret.encode() not in logged_bytes(run)
+    assert not offline_runs(run)[0].of_kind("output_raw")
+
+    offspan(*on_run("test", run), "--wandb.comments", "true")
+    (table,) = offline_runs(run)[-1].tables("test_charts/comments")
+    assert secret in table[0]["predicted"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "own"),
+    [
+        ({"data.sample": True, "model.encoder": Path("encoder")}, False),
+        ({"data.train_file": None, "data.sources": None}, False),
+        ({"data.corrections": [Path("a.csv")]}, True),
+        ({"data.test_span_file": Path("a.csv")}, True),
+        ({"data.sources": "sources.yaml"}, True),
+        ({"data.sources": [{"train_file": "a.csv"}]}, True),
+    ],
+)
+def test_any_file_of_data_counts_as_the_users_own(settings, own):
+    published = {"data.class_path": "offspan.datamodules.BaselineDataModule"}
+    assert has_own_comments(published | settings) == own

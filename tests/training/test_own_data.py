@@ -59,7 +59,7 @@ def test_a_papers_config_trains_on_own_files_and_keeps_the_likeliest_label(encod
     assert (run / "pred_test.jsonl").is_file()
 
 
-def test_the_mistakes_file_finds_wrong_labels_and_corrects_them(encoder, capsys):
+def test_the_mistakes_file_finds_wrong_labels_and_corrects_them(encoder):
     rows = [
         ("comment", "label"),
         ("= zork padam", "ok"),
@@ -69,9 +69,10 @@ def test_the_mistakes_file_finds_wrong_labels_and_corrects_them(encoder, capsys)
     worst = read_csv(run / "mistakes.csv")[0]
     assert (worst["text"], worst["label"]) == ("'= zork padam", "ok")
     write_table("fixed.csv", [worst.keys(), (worst | {"label": "insult"}).values()])
-    files = {"data.train_file": ["val.csv", "fixed.csv"]}
+    files = {"data.train_file": "val.csv", "data.corrections": "fixed.csv"}
     offspan(*short_fit("own_data", encoder(), "again", files))
-    assert "take its place: 1, of which 1 with another label" in capsys.readouterr().err
+    (result,) = load("again/model").label("= zork padam")
+    assert (result.labels, result.decided_by) == ({"label": "insult"}, {"label": "correction"})
 
 
 def test_labels_on_the_command_line_stay_as_typed_and_survive_the_saved_config(encoder):

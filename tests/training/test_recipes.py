@@ -1,4 +1,5 @@
 import csv
+import json
 import random
 import shutil
 from pathlib import Path
@@ -96,7 +97,9 @@ def test_scrambled_offsets_give_the_same_zero_shot_model(recipe, encoder, toy_da
     scrambled = fit_recipe("spans_zero_shot", encoder(), Path("run"))
     assert metrics(scrambled)["val/char_f1/token"] != metrics(original)["val/char_f1/token"]
     torch.testing.assert_close(exported(scrambled), exported(original), rtol=0, atol=0)
-    settings = [(run / "model" / "offspan.json").read_text() for run in (original, scrambled)]
+    settings = [json.loads((r / "model/offspan.json").read_text()) for r in (original, scrambled)]
+    for each in settings:
+        del each["card"]["scores"]  # The card reports the validation spans' scores.
     assert settings[0] == settings[1]
 
 

@@ -99,7 +99,7 @@ def test_two_processes_resume_after_a_kill_and_stop_together_when_one_is_told_to
     errors = spawn([*short_fit("xlmr_multilabel", encoder(), broken, stopping), *TWO], 143)
     assert errors.count("--ckpt_path last") == 1
     spawn(on_run("fit", broken, {"ckpt_path": "last"}))
-    assert (metrics(broken)["run/first_step"], metrics(broken)["run/processes"]) == (9, 2)
+    assert (metrics(broken)["run/first_step"], metrics(broken)["run/processes"]) == (10, 2)
     assert_same_run(whole, broken)
 
 

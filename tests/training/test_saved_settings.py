@@ -11,11 +11,10 @@ import yaml
 
 from offspan import OffspanError
 from offspan.lightning_modules import MultiTaskModule
-from offspan.runs.folder import RunFolder
-from offspan.runs.locking import RunInUseError, locked
+from offspan.output.run_folder import RunFolder, RunInUseError, locked
 from offspan.training import configs
-from offspan.training.assembly import RunCLI
-from offspan.training.effects import EvaluationFlags
+from offspan.training.command import RunCLI
+from offspan.training.ignored_flags import EvaluationFlags
 from tests.support.commands import (
     checkpoint,
     contents,
@@ -239,8 +238,8 @@ def test_a_fit_notices_a_run_that_was_made_while_it_loaded(first_run):
 def test_a_killed_process_leaves_the_folder_free():
     run = RunFolder(Path("run"))
     script = (
-        "import pathlib; from offspan.runs import folder, locking\n"
-        "with locking.locked(folder.RunFolder(pathlib.Path('run'))): input('held\\n')"
+        "import pathlib; from offspan.output import run_folder\n"
+        "with run_folder.locked(run_folder.RunFolder(pathlib.Path('run'))): input('held\\n')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as holder:

@@ -12,7 +12,7 @@ from offspan.training.configs import shipped_configs
 from offspan.training.parsing import ExperimentCLI
 from tests.support.commands import MODULES, ROOT, flags, metrics, offspan, short_fit
 
-EXPERIMENTS = [name for name in shipped_configs() if "/" not in name]
+EXPERIMENTS = [name for name in shipped_configs() if not name.startswith(("overlays/", "base"))]
 FAMILY_OF = {"mbert": "bert", "roberta": "roberta", "comma_bangla": "electra", "comma": "bert"}
 
 

@@ -9,8 +9,8 @@ from pytorch_lightning.accelerators import CUDAAccelerator
 from pytorch_lightning.plugins.environments import MPIEnvironment
 
 from offspan import OffspanError
-from offspan.models.cuda import without_cudnn_attention
-from offspan.training.failures import ending_together
+from offspan.encoder.devices import without_cudnn_attention
+from offspan.training.processes import ending_together
 from offspan.training.trainer import Trainer, best_precision
 from tests.support.commands import checkpoint, offspan, short_fit
 from tests.support.faults import at_step

@@ -10,9 +10,9 @@ from typing import Any
 
 from rich.progress import track
 
-from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
 from offspan.errors import as_path
+from offspan.inference.folder import check_new_folder
 from offspan.output.terminal import messages, print_scores
 from offspan.predictor import load
 from offspan.review.calibrating import FEWEST_COMMENTS, calibrate

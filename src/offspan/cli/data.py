@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from offspan.corpora.sources import CORPORA, Corpus, data_folder, download, verify
+from offspan.corpora.downloads import CORPORA, Corpus, data_folder, download, verify
 
 
 def main(arguments: list[str]) -> None:

@@ -8,8 +8,7 @@ from functools import partial
 
 from offspan.cli.predicting import load_model, prediction_parser, result_writer, rows_of, running
 from offspan.errors import warn
-from offspan.review.labelling import label_rows
-from offspan.review.shading import with_word_scores
+from offspan.review.labelling import label_rows, with_word_scores
 
 _SLOW_METHODS = ("ig", "lime", "occlusion")
 _SECONDS_BEFORE_ADVICE = 20
@@ -37,7 +36,7 @@ def main(arguments: list[str]) -> None:
             on_progress = _naming_a_faster_method(on_progress, method)
         is_page = writer.chosen_format == "html"
         predict = with_word_scores(model, explain, options.all) if is_page else explain
-        label_rows(rows, predict, model.tasks, writer, method, on_progress)
+        label_rows(rows, predict, model, writer, method, on_progress)
 
 
 def _naming_a_faster_method(

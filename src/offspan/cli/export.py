@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 import offspan
-from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
 from offspan.cli.predicting import add_opening_options, opened_model
-from offspan.corpora.columns import Layout
-from offspan.corpora.inputs import read_input
 from offspan.errors import OffspanError, require
+from offspan.inference.exporting import Agreement
+from offspan.inference.folder import check_new_folder
 from offspan.output.terminal import messages
-from offspan.review.agreement import Agreement
+from offspan.reading.columns import Layout
+from offspan.reading.inputs import read_input
 
 
 def main(arguments: list[str]) -> None:
@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         "its answers with the original's.",
     )
     parser.add_argument(
-        "model", metavar="MODEL", help="a run's model/ folder, or a Hugging Face classifier"
+        "model", metavar="MODEL", help="base, a model folder, or a Hugging Face classifier"
     )
     parser.add_argument(
         "--output", type=Path, required=True, metavar="NEW_MODEL", help="a new folder"

@@ -11,4 +11,4 @@ def main(arguments: list[str]) -> None:
     writer, rows = result_writer(options), rows_of(options)
     model = load_model(options)
     with running(options, writer) as on_progress:
-        label_rows(rows, model.iter_label, model.tasks, writer, on_progress=on_progress)
+        label_rows(rows, model.iter_label, model, writer, on_progress=on_progress)

@@ -1,6 +1,7 @@
 """The `offspan` command. It picks a subcommand, and turns known failures into short messages."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -13,6 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from offspan import __version__
+from offspan.encoder.threads import follow_cpu_quota
 from offspan.errors import OffspanError, naming_missing_libraries, reporting_file_errors
 
 _TRAINING_COMMANDS = {
@@ -27,6 +29,7 @@ _OTHER_COMMANDS = {
     "calibrate": "fit a model's decoder to a few hundred comments with spans",
     "tune": "set a model's thresholds and word lists, and calibrate its probabilities",
     "suggest": "pick the unlabelled comments that are most worth labelling",
+    "teach": "fit a model to the answers of a language model or a classifier",
     "audit": "write a page that shows where a model goes wrong",
     "serve": "answer HTTP requests with a model",
     "export": "write a model that runs on onnxruntime, without torch",
@@ -51,12 +54,15 @@ class _Warnings(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, or the given arguments."""
+    owns_the_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     command = _parser().parse_args(arguments[:1] or ["--help"]).command
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logging.getLogger("offspan").addHandler(warnings := _Warnings())
     try:
+        if owns_the_process and command in _TRAINING_COMMANDS:
+            _import_the_trainer_quickly()
         _run(command, list(arguments[1:]))
     except OffspanError as error:
         _fail(str(error))
@@ -71,8 +77,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 @naming_missing_libraries()
+def _import_the_trainer_quickly() -> None:
+    """Keep the garbage collector away from the libraries' objects, which live to the end."""
+    gc.disable()
+    try:
+        import_module("offspan.cli.training")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@naming_missing_libraries()
 @reporting_file_errors()
 def _run(command: str, arguments: list[str]) -> None:
+    follow_cpu_quota()
     # Imported late, because torch takes seconds and most commands do not need it.
     if command in _TRAINING_COMMANDS:
         import_module("offspan.cli.training").main(command, arguments)

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import offspan
 from offspan.cli import table_options
-from offspan.corpora.columns import Layout
-from offspan.corpora.inputs import given_texts, read_input
 from offspan.errors import as_path, require, warn
 from offspan.output.files import check_output
 from offspan.output.progress import comment_progress
 from offspan.output.results import FORMATS, ResultWriter
+from offspan.reading.columns import Layout
+from offspan.reading.inputs import given_rows, read_input
+from offspan.reading.options import names
 from offspan.schema import InputRow, ListName, Offsets
-from offspan.tables.reading import workbook_of
+from offspan.tables.formats import workbook_of
 
 if TYPE_CHECKING:
     from offspan.predictor import Predictor
@@ -26,7 +27,7 @@ def prediction_parser(command: str, description: str) -> argparse.ArgumentParser
     """A parser with the model, input and output arguments."""
     parser = argparse.ArgumentParser(prog=f"offspan {command}", description=description)
     parser.add_argument(
-        "model", metavar="MODEL", help="a run's model/ folder, or a Hugging Face classifier"
+        "model", metavar="MODEL", help="base, a model folder, or a Hugging Face classifier"
     )
     parser.add_argument(
         "input",
@@ -45,9 +46,14 @@ def result_writer(
     options: argparse.Namespace, with_spans: bool = False, with_words: bool = False
 ) -> ResultWriter:
     """The output that the flags ask for, unless it would destroy the input or the model."""
+    from offspan.inference.folder import model_path  # here, so that --help needs no NumPy
+
     source = _source(options)
     lists = filter(None, (getattr(options, name, None) for name in get_args(ListName)))
-    reads: list[Path | int] = [as_path(options.model), *(workbook_of(as_path(x))[0] for x in lists)]
+    reads: list[Path | int] = [
+        model_path(options.model),
+        *(workbook_of(as_path(x))[0] for x in lists),
+    ]
     output: Path | int | None = options.output
     # A program that calls `main` may have replaced the standard streams with objects in memory.
     with suppress(OSError, ValueError):
@@ -75,7 +81,7 @@ def rows_of(options: argparse.Namespace) -> Iterable[InputRow]:
         require(not options.input, "Give an INPUT file or --text, not both.")
         if layout != Layout() or options.keep_columns:
             warn("--text has no columns and no header, so the flags for those have no effect.")
-        return given_texts(options.text)
+        return given_rows(options.text, layout, "--text")
     require(
         bool(options.input) or not sys.stdin.isatty(),
         "There is nothing to read. Give an INPUT file or --text.",
@@ -103,7 +109,7 @@ def opened_model(
         options.model,
         options.device,
         allow=options.allow,
-        clean_labels=None if labels is None else table_options.names(f"--{clean}", labels),
+        clean_labels=None if labels is None else names(f"--{clean}", labels),
         sigmoid=options.sigmoid,
         **settings,
     )
@@ -114,11 +120,11 @@ def running(options: argparse.Namespace, writer: ResultWriter) -> Iterator[Calla
     """Set this process up for a loaded model, and yield what moves the progress bar."""
     with ExitStack() as stack:
         if "torch" in sys.modules:  # Only a model that needs torch has imported it.
-            from offspan.models.kernels import steady_memory
+            from offspan.encoder.devices import steady_memory
 
             stack.enter_context(steady_memory(options.precision))
         shown = not (options.text or writer.goes_to_a_terminal())
-        yield stack.enter_context(comment_progress(shown))
+        yield stack.enter_context(comment_progress("Labelling", shown))
 
 
 def _source(options: argparse.Namespace) -> Path | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from offspan.errors import require
 from offspan.experiments.grids import GRIDS
-from offspan.experiments.reporting import CHART, MAIN_TABLE
+from offspan.experiments.paper_tables import CHART, MAIN_TABLE
 from offspan.experiments.reproducing import SEEDS, SET_FOR_EACH_RUN, run_grid
 from offspan.output.comparisons import print_comparisons
 from offspan.output.terminal import messages

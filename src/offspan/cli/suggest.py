@@ -9,7 +9,7 @@ from offspan.cli.predicting import load_model, prediction_parser, result_writer,
 from offspan.errors import require_number
 from offspan.output.files import check_output
 from offspan.review.suggesting import suggest
-from offspan.tables.reading import workbook_of
+from offspan.tables.formats import workbook_of
 
 
 def main(arguments: list[str]) -> None:

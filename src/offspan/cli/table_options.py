@@ -4,16 +4,22 @@ import argparse
 from collections.abc import Callable
 from typing import cast
 
-from offspan.corpora.columns import Layout
-from offspan.corpora.labels import LabelRules
-from offspan.corpora.option_values import clean_labels, columns, label_map
-from offspan.corpora.option_values import column as column
-from offspan.corpora.option_values import names as names
-from offspan.review.arguments import ReadingArguments, layout_and_rules
+from offspan.reading.columns import Layout
+from offspan.reading.options import (
+    ReadingArguments,
+    clean_labels,
+    column,
+    columns,
+    label_map,
+    layout_and_rules,
+    names,
+    span_columns,
+)
 
 _PARSERS: dict[str, Callable[[str, str], object]] = {
     "header": lambda flag, given: given == "true",
     "label_columns": columns,
+    "span_column": span_columns,
     "clean_labels": clean_labels,
     "label_map": label_map,
     "span_types": names,
@@ -41,7 +47,9 @@ def add_label_options(group: argparse._ArgumentGroup) -> None:
 
 def add_span_options(group: argparse._ArgumentGroup) -> None:
     """Add those of the flags that concern a file of spans."""
-    group.add_argument("--span_column", "--span-column", type=column, metavar="COLUMN")
+    group.add_argument(
+        "--span_column", "--span-column", metavar="COLUMN", help="or several, as '[C, D]'"
+    )
     group.add_argument(
         "--span_types", "--span-types", metavar="'[insult]'", help="the types of span that count"
     )
@@ -72,8 +80,3 @@ def reading_arguments(options: argparse.Namespace) -> ReadingArguments:
 def layout_of(options: argparse.Namespace) -> Layout:
     """The layout that the flags describe."""
     return layout_and_rules(reading_arguments(options))[0]
-
-
-def rules_of(options: argparse.Namespace) -> LabelRules:
-    """The label rules that the flags describe."""
-    return layout_and_rules(reading_arguments(options))[1]

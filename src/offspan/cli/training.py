@@ -4,7 +4,7 @@ import shlex
 import sys
 
 from offspan.output.terminal import messages
-from offspan.training.command import Finished, run_command
+from offspan.training.command import RunCLI, run_command
 from offspan.training.runs import RunStoppedError
 
 
@@ -19,8 +19,8 @@ def main(command: str, arguments: list[str]) -> None:
         _suggest_next_steps(command, finished)
 
 
-def _suggest_next_steps(command: str, finished: Finished) -> None:
-    run, data = finished.run, finished.data
+def _suggest_next_steps(command: str, finished: RunCLI) -> None:
+    run, data = finished.run, finished.datamodule
     mistakes = run.mistakes("test" if command == "test" else "val")
     files = [path for path in (run.model, run.metrics, run.page, mistakes) if path.exists()]
     steps = [run.command("test")] if command != "test" and run.last.exists() else []

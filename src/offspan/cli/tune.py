@@ -3,15 +3,69 @@
 import argparse
 import json
 import shlex
+from collections.abc import Mapping
+from typing import Any
 
-from offspan.backends.folder import check_new_folder
 from offspan.cli import table_options
 from offspan.cli.predicting import add_list_options, add_opening_options, opened_model
 from offspan.errors import as_path
-from offspan.output.operating_points import print_tuning
+from offspan.inference.folder import check_new_folder
+from offspan.output.highlights import visible
 from offspan.output.progress import comment_progress
-from offspan.output.terminal import messages
+from offspan.output.terminal import messages, print_table
+from offspan.reading.options import column
 from offspan.review.tuning import tune
+
+_COLUMNS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "false_alarm_rate": "False alarms",
+    "flagged": "Flagged",
+}
+_BY_GROUP = ("precision", "recall", "false_alarm_rate")
+
+
+def print_tuning(report: Mapping[str, Any]) -> None:
+    """Print a table for each task that was tuned, and the size of the lists."""
+    for name, task in report["tasks"].items():
+        points = {point["threshold"]: ("", point) for point in task["operating_points"]}
+        points |= {task[key]["threshold"]: (key, task[key]) for key in ("before", "chosen")}
+        if not report["target"]:
+            points[task["threshold"]] = ("kept", task["chosen"])
+        rows = [
+            [f"{threshold:.4f}", *(_percent(point[key]) for key in _COLUMNS), mark]
+            for threshold, (mark, point) in sorted(points.items())
+        ]
+        error = task["calibration_error"]
+        print_table(
+            f"Task {name}: {task['comments']:,} comments, of which {task['abusive']:,} are abusive",
+            ["Threshold", *_COLUMNS.values(), ""],
+            rows,
+            f"In percent, with 95% intervals, where {100 * task['base_rate']:.3g}% of the traffic "
+            f"is abusive.\nCalibration error: {error['before']:.3f} before, and "
+            f"{error['after']:.3f} after in cross-validation.",
+        )
+        if groups := task.get("by"):
+            rows = [
+                [visible(group), f"{point['comments']:,}", *(_percent(point[k]) for k in _BY_GROUP)]
+                for group, point in groups.items()
+            ]
+            header = ["Group", "Comments", *(_COLUMNS[key] for key in _BY_GROUP)]
+            print_table(
+                f"Each group at the threshold {task['threshold']:.4f}", header, rows, "In percent."
+            )
+    for name, count in report["always_flag"].items():
+        print(f"Terms that always flag {visible(name)}: {count:,}")
+    if report["never_flag"]:
+        print(f"Terms that never flag: {report['never_flag']:,}")
+
+
+def _percent(estimate: Mapping[str, float] | None) -> str:
+    if estimate is None:
+        return "-"
+    value, low, high = (100 * estimate[key] for key in ("value", "low", "high"))
+    digits = int(high < 10 or low > 95)  # so that the table fits in 80 columns
+    return f"{value:.1f} ({low:.{digits}f}-{high:.{digits}f})"
 
 
 def main(arguments: list[str]) -> None:
@@ -20,7 +74,7 @@ def main(arguments: list[str]) -> None:
     reading = table_options.reading_arguments(options)
     check_new_folder(options.output)
     model = opened_model(options, "model_clean_labels")
-    with comment_progress() as progress:
+    with comment_progress("Scoring") as progress:
         tuned = tune(
             model,
             options.comments,
@@ -28,6 +82,7 @@ def main(arguments: list[str]) -> None:
             min_recall=options.min_recall,
             false_alarm_rate=options.false_alarm_rate,
             base_rate=options.base_rate,
+            by=options.by,
             always_flag=options.always_flag,
             never_flag=options.never_flag,
             replace_lists=options.replace_lists,
@@ -54,12 +109,12 @@ def _parser() -> argparse.ArgumentParser:
         "word lists. This saves a new model, and needs no refit.",
     )
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model folder, or a Hugging Face classifier")
+    add("model", metavar="MODEL", help="base, a model folder, or a Hugging Face classifier")
     add(
         "comments",
         nargs="?",
         metavar="LABELLED_FILE",
-        help="comments that the model has not trained on; the word lists need none",
+        help="labelled comments; those that MODEL has trained on are left out",
     )
     add("--output", type=as_path, required=True, metavar="NEW_MODEL", help="a folder to create")
     add("--task", action="append", help="tune only this task; may be repeated")
@@ -76,6 +131,12 @@ def _parser() -> argparse.ArgumentParser:
     ):
         spellings = (f"--{name}", f"--{name.replace('_', '-')}")
         place.add_argument(*spellings, type=float, metavar="SHARE", help=meaning)
+    group.add_argument(
+        "--by",
+        type=column,
+        metavar="COLUMN",
+        help="the target must hold in each group of rows that share a value, such as a language",
+    )
     add_list_options(lists := parser.add_argument_group("word lists"))
     lists.add_argument(
         "--replace_lists",

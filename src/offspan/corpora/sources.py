@@ -1,180 +1,178 @@
-"""Where the corpora come from: a folder that the user names, or a checked download."""
+"""The list in `--data.sources`, whose entries name a user's files or a published corpus."""
 
-import os
-import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import resources
 from pathlib import Path
+from typing import Any
 
-import pooch
-from filelock import FileLock
+import yaml
 
-from offspan.errors import OffspanError, as_path
-from offspan.tables import read_table
+from offspan.corpora.downloads import CORPORA, corpus_file
+from offspan.corpora.tamil import labelled_rows
+from offspan.corpora.written import FOLDER, WRITTEN, written_sentences, written_terms
+from offspan.errors import OffspanError, as_path, excerpt, listing, require
+from offspan.reading.columns import plain_name
+from offspan.reading.source import FILE_KEYS, File, Source, check_kind, entry_settings, read_entries
+from offspan.tables import open_table_file, table_in_memory
+from offspan.tables.contents import read_lines
 
-DATA_VARIABLE = "OFFSPAN_DATA"
+Entries = list[dict[str, Any]] | Path | None
+"""The setting: a list, or a YAML file that holds one."""
 
-
-@dataclass(frozen=True)
-class PublishedFile:
-    """A corpus file at a URL that is pinned to a commit. `name` is like `comma/dev_hin.tsv`."""
-
-    name: str
-    sha256: str
-    url: str
-
-    @property
-    def path(self) -> Path:
-        """Where the file is, or would be."""
-        return data_folder() / self.name
-
-    def is_intact(self) -> bool:
-        """Whether the file is there, byte for byte as published."""
-        return self.path.is_file() and pooch.file_hash(str(self.path)) == self.sha256
+_Record = dict[str, str]
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """A public data set. `name` is also its folder."""
+def read_sources(setting: Entries) -> list[Source]:
+    """A source for each entry, with a name of its own. Published files are downloaded if need be.
 
-    name: str
-    title: str
-    credit: str
-    licence: str
+    A relative path in a YAML file starts from that file's folder.
 
-    @property
-    def files(self) -> list[PublishedFile]:
-        """The files that make up the corpus."""
-        return [
-            file for file in published_files().values() if Path(file.name).parts[0] == self.name
-        ]
-
-
-CORPORA = {
-    corpus.name: corpus
-    for corpus in (
-        Corpus(
-            name="codemix-tamil",
-            title="DravidianCodeMix: Tamil-English comments, offensive or not",
-            credit="Labelled by the volunteers of Chakravarthi et al. (2021)",
-            licence="Reported as CC BY 4.0",
-        ),
-        Corpus(
-            name="dosa-tamil",
-            title="DOSA: offensive spans in Tamil-English comments",
-            credit="Labelled by the annotators of Ravikiran and Annamalai (2021)",
-            licence="None is stated for the data",
-        ),
-        Corpus(
-            name="comma",
-            title="ComMA@ICON 2021: aggression, gender bias and communal bias",
-            credit="Labelled by the annotators of Kumar et al. (2021)",
-            licence="CC BY-NC-SA 4.0, for non-commercial use only",
-        ),
-        Corpus(
-            name="semeval",
-            title="SemEval-2021 Task 5: toxic spans in English posts from Civil Comments",
-            credit="Labelled by the crowd annotators of Pavlopoulos et al. (2021)",
-            licence="CC0",
-        ),
-        Corpus(
-            name="vihos",
-            title="ViHOS: hateful and offensive spans in Vietnamese comments",
-            credit="Labelled by the annotators of Hoang et al. (2023)",
-            licence="MIT",
-        ),
-        Corpus(
-            name="hatecheck",
-            title="HateCheck: functional tests in English and Hindi, for testing only",
-            credit="Written by Röttger et al. (2021, 2022), and checked by their annotators",
-            licence="CC BY 4.0",
-        ),
-    )
-}
-
-
-@cache
-def published_files() -> Mapping[str, PublishedFile]:
-    """Every corpus file, by name."""
-    table = read_table(Path(__file__).with_name("files.tsv"), ("file", "sha256", "url"))
-    files = (PublishedFile(*row.cells) for row in table.rows)
-    return {file.name: file for file in files}
-
-
-def data_folder() -> Path:
-    """The folder that `OFFSPAN_DATA` names, else the user's cache."""
-    return as_path(os.environ.get(DATA_VARIABLE) or pooch.os_cache("offspan"))
-
-
-def corpus_file(name: str) -> Path:
-    """The path of a file such as `dosa-tamil/test.tsv`, downloaded first if need be.
-
-    A folder named by `OFFSPAN_DATA` is the user's own: it is neither checked nor written to.
+    Example:
+        read_sources([{"corpus": "davidson", "weight": 0.5}, {"clean_file": "everyday.txt"}])
     """
-    file = published_files()[name]
-    if not os.environ.get(DATA_VARIABLE):
-        if not file.is_intact():
-            data_folder().mkdir(parents=True, exist_ok=True)
-            # The processes of one job wait here, so that only the first downloads.
-            with FileLock(data_folder() / ".download.lock"):
-                if not file.is_intact():
-                    _download(file)
-    elif not file.path.is_file():
-        raise OffspanError(
-            f"{file.path} is missing. Save {file.url} there, "
-            f"or unset {DATA_VARIABLE} to have it downloaded."
-        )
-    return file.path
+    if setting is None or isinstance(setting, list):
+        entries, place, folder = setting or [], "data.sources", Path()
+    else:
+        path = as_path(setting)
+        entries, place, folder = read_entries(path), str(path), path.parent
+    sources = []
+    for number, entry in enumerate(expanded(entries), 1):
+        with naming(f"{place}, source {number}"):
+            sources.append(_source(entry_settings(entry), folder))
+    return sources
 
 
-def download(corpora: Sequence[Corpus]) -> None:
-    """Download every file of these corpora that is not there yet."""
-    for corpus in corpora:
-        for file in corpus.files:
-            corpus_file(file.name)
+def expanded(entries: Sequence[Any]) -> Iterator[Any]:
+    """The entries, with all those of the config `base` in place of `{corpus: base}`.
 
-
-def verify(corpora: Sequence[Corpus]) -> int:
-    """Check the files against their published checksums, and return how many there are.
-
-    A corpus that was never downloaded is skipped. An incomplete one is an error.
+    Example:
+        next(expanded([{"corpus": "base"}]))["corpus"]  # "wikipedia-talk"
     """
-    fetched = [corpus for corpus in corpora if any(file.path.exists() for file in corpus.files)]
-    files = [file for corpus in fetched for file in corpus.files]
-    if not files:
-        raise OffspanError(
-            f"{data_folder()} holds no corpus. Set OFFSPAN_DATA to a folder that does, "
-            "or unset it and run `offspan data --download`."
-        )
-    faults = [
-        f"{file.path} {'has changed' if file.path.exists() else 'is missing'}. "
-        f"Save {file.url} there."
-        for file in files
-        if not file.is_intact()
-    ]
-    if faults:
-        raise OffspanError("\n".join(faults))
-    return len(files)
+    for entry in entries:
+        if entry == {"corpus": "base"}:
+            config = yaml.safe_load(
+                (resources.files("offspan.configs") / "base.yaml").read_text("utf-8")
+            )
+            yield from config["data"]["init_args"]["sources"]
+        else:
+            yield entry
 
 
-def _download(file: PublishedFile) -> None:
-    corpus = CORPORA[Path(file.name).parts[0]]
-    if not any(sibling.path.exists() for sibling in corpus.files):
-        print(f"{corpus.title}\n{corpus.credit}\nLicence: {corpus.licence}", file=sys.stderr)
-    by_hand = f"Fetch it another way and save it as {file.path}."
+def with_names(sources: Sequence[Source]) -> list[Source]:
+    """The sources under different names that are safe in a metric's key. A file gives its own."""
+    named: dict[str, Source] = {}
+    for number, source in enumerate(sources, 1):
+        file = Path(str(next(iter(source.training_files), ""))).name
+        name = plain_name(source.name or file) or "source"
+        name = name if name not in named else f"{name}_{number}"
+        named[name] = replace(source, name=name)
+    return list(named.values())
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Say which source an error in the block is about."""
     try:
-        pooch.retrieve(
-            file.url, file.sha256, fname=file.path.name, path=file.path.parent, progressbar=True
+        yield
+    except OffspanError as error:
+        raise OffspanError(f"{source}: {error}") from error
+
+
+def _source(settings: Mapping[str, Any], folder: Path) -> Source:
+    if (name := settings.get("corpus")) is None:
+        source = Source.of(settings, "", lambda given: folder / as_path(given))
+    else:
+        excludes = "exclude_file" in settings  # It takes every row, as it was published.
+        known = [corpus.name for corpus in CORPORA.values() if corpus.source or excludes]
+        require(
+            name in known,
+            f"there is no corpus {excerpt(str(name))} to train on. Choose from {', '.join(known)}.",
         )
-    except OSError as error:  # the errors of `requests` are among these
-        raise OffspanError(f"Could not download {file.url} ({_cause(error)}). {by_hand}") from error
-    except ValueError as error:
-        raise OffspanError(f"{file.url} arrived with the wrong checksum. {by_hand}") from error
+        usual = entry_settings(CORPORA[name].source or {})
+        if files := settings.keys() & FILE_KEYS:
+            # The usual settings describe the usual kind of file.
+            is_alike = files & usual.keys()
+            usual = {key: usual[key] for key in usual.keys() - FILE_KEYS if is_alike}
+        else:
+            usual["name"] = name
+        if "label_columns" in settings:
+            usual.pop("tasks", None)
+        source = Source.of({**usual, **settings}, "", partial(_published_file, name, excludes))
+    check_kind(source)
+    return source
 
 
-def _cause(error: OSError) -> str:
-    """A few words, where the error's own text would run to several lines."""
-    if (response := getattr(error, "response", None)) is not None:
-        return f"HTTP {response.status_code}"
-    return error.strerror or type(error).__name__
+def _published_file(corpus: str, as_published: bool, file: object) -> File:
+    packaged = sorted(FOLDER.iterdir()) if corpus == WRITTEN else []
+    names = [Path(each.name).name for each in packaged or CORPORA[corpus].files]
+    require(file in names, f"{corpus} has no file {file}. It has: {listing(names)}.")
+    name = f"{corpus}/{file}"
+    path = FOLDER / str(file) if packaged else corpus_file(name)
+    read = _ODD_FILES.get(name) or _ODD_FILES.get(corpus)
+    return table_in_memory(list(read(path)), str(path)) if read and not as_published else path
+
+
+def _records(path: Path) -> Iterator[_Record]:
+    table = open_table_file(path).by_shape(header=True).checked()
+    return (dict(zip(table.header, row.cells, strict=True)) for row in table.rows)
+
+
+def _tamil(path: Path) -> Iterator[_Record]:
+    """Its three files have three layouts."""
+    return (
+        {"text": c.text, "label": label} for c in labelled_rows(path) for label in c.labels.values()
+    )
+
+
+def _semeval(path: Path) -> Iterator[_Record]:
+    """Every post is toxic, so one without a span must not be taken for clean."""
+    return (row for row in _records(path) if row["spans"] != "[]")
+
+
+def _convabuse(path: Path) -> Iterator[_Record]:
+    """Each degree of abuse has a column."""
+    for row in _records(path):
+        is_abusive = any(row[f"is_abuse.-{degree}"] == "1" for degree in (1, 2, 3))
+        yield {"text": row["user"], "label": str(int(is_abusive))}
+
+
+def _uli(path: Path) -> Iterator[_Record]:
+    """The annotators' columns name the language, Hindi has five, and a few cells are undecided."""
+    for row in _records(path):
+        decided = {name.rpartition("_")[2]: cell for name, cell in row.items() if cell != "0.5"}
+        yield {f"a{number}": "" for number in range(1, 7)} | decided
+
+
+def _germeval(path: Path) -> Iterator[_Record]:
+    """It has no header and no quoting, and spells out its line breaks."""
+    for text, label, _ in (line.split("\t") for line in read_lines(path)):
+        yield {"text": text.replace("|LBR|", "\n"), "label": label}
+
+
+def _korean(path: Path) -> Iterator[_Record]:
+    """The separator is not escaped in the text."""
+    for text, _, label in (line.rpartition("|") for line in read_lines(path)):
+        yield {"text": text, "label": label}
+
+
+def _surge_words(path: Path) -> Iterator[_Record]:
+    """The mild entries include numbers and ordinary words."""
+    return (
+        {"text": row["text"]} for row in _records(path) if row["severity_description"] != "Mild"
+    )
+
+
+_ODD_FILES: dict[str, Callable[[Path], Iterator[_Record]]] = {
+    "codemix-tamil": _tamil,
+    "semeval": _semeval,
+    "convabuse": _convabuse,
+    "uli": _uli,
+    "germeval": _germeval,
+    "korean-curses": _korean,
+    "surge/profanity_en.csv": _surge_words,
+    "written/sentences.txt": lambda path: written_sentences(path.read_text("utf-8")),
+    "written/terms.txt": lambda path: written_terms(path.read_text("utf-8")),
+}

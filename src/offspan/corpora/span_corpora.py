@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from offspan.corpora.sources import corpus_file
-from offspan.corpora.span_files import read_span_file
-from offspan.corpora.splits import Splits, without
-from offspan.corpora.tamil import OFFENSIVE
-from offspan.schema import Comment
+from offspan.corpora.downloads import corpus_file
+from offspan.corpora.tamil import marked_splits, read_span_file
+from offspan.reading.splits import Splits, without
+from offspan.schema import OFFENSIVE, Comment
 
 SEMEVAL_FILES = {
     "train": "semeval/tsd_train.csv",
@@ -40,10 +39,4 @@ def _splits(files: Mapping[str, str], label_without_spans: str) -> Splits:
         for split, name in files.items()
     }
     parts["train"] = without(parts["train"], parts["val"] + parts["test"])
-    return Splits(
-        tasks=(OFFENSIVE,),
-        labelled={split: [replace(c, spans={}) for c in part] for split, part in parts.items()},
-        annotated={"val": parts["val"], "test": parts["test"]},
-        lexicon_source=parts["train"],
-        training_spans=parts["train"],
-    )
+    return marked_splits(parts, parts)

@@ -1,9 +1,12 @@
 """Running a paper's grid of configs over seeds, and writing its tables: `offspan.reproduce`."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from offspan.errors import (
     OffspanError,
@@ -16,17 +19,13 @@ from offspan.errors import (
     require_number,
     require_one_of,
 )
-from offspan.experiments import running
-from offspan.experiments.grids import GRIDS, Cell
-from offspan.experiments.jobs import Job
-from offspan.experiments.planning import experiments_of
-from offspan.experiments.reporting import write_report
+from offspan.experiments.grids import GRIDS, Cell, Job, experiments_of
+from offspan.experiments.paper_tables import write_report
 from offspan.output.comparisons import Comparison
+from offspan.output.run_folder import RunFolder
 from offspan.output.terminal import messages
-from offspan.runs.folder import RunFolder
-from offspan.training.api import PathLike
-from offspan.training.arguments import as_flags
-from offspan.training.configs import find_config
+from offspan.training.api import PathLike, run_in_child
+from offspan.training.configs import as_flags, find_config
 from offspan.training.runs import RunStoppedError
 
 SEEDS = 5
@@ -89,8 +88,16 @@ def reproduce(
         output: The folder for the runs and the tables. By default `runs/reproduce-PAPER`.
         dry_run: Only find the commands that are left to run, and write nothing.
 
+    Returns:
+        The folder, the commands that were left to run, and the tables that were written.
+
     Raises:
         OffspanError: If an argument is wrong, or, after the tables are written, if a run failed.
+
+    Example:
+        >>> done = offspan.reproduce("comma", config="overlays/cpu", only="comma_best", seeds=1)
+        >>> str(done.output), list(done.tables)
+        ('runs/reproduce-comma', ['table4', 'table5'])
     """
     require(isinstance(settings, Mapping | None), "settings must be a dictionary.")
     given = config if isinstance(config, list | tuple) else [config]
@@ -119,7 +126,12 @@ def run_grid(
         not folder.is_file() and not RunFolder(folder).config.exists(),
         f"{folder} is a file or a run. Pass a folder for all the runs as --output.",
     )
-    overrides = _overrides(overlays, flags)
+    for flag in (each.partition("=")[0] for each in flags):
+        fix = SET_FOR_EACH_RUN.get(flag)
+        require(fix is None, f"`offspan reproduce` sets {flag} for each run. {fix}")
+    for name in overlays:
+        find_config(name)  # This refuses an unknown one.
+    overrides = [*(part for name in overlays for part in ("--config", name)), *flags]
     cells = _chosen_cells(GRIDS[paper], as_names("only", only) or ["*"])
     experiments = experiments_of(_cells_to_parse(GRIDS[paper], cells, folder), cells, overrides)
     # Seed by seed, so that a grid which is cut short still has every row.
@@ -134,16 +146,6 @@ def run_grid(
     commands, failures = _run_jobs(chosen, dry_run)
     tables, caveats = ({}, []) if dry_run else write_report(paper, overrides, folder, jobs)
     return Reproduction(folder, commands, tables, caveats, failures, len(chosen))
-
-
-def _overrides(overlays: Sequence[str], flags: Sequence[str]) -> list[str]:
-    """The overlays and then the flags, as arguments of `offspan fit`."""
-    for flag in (each.partition("=")[0] for each in flags):
-        fix = SET_FOR_EACH_RUN.get(flag)
-        require(fix is None, f"`offspan reproduce` sets {flag} for each run. {fix}")
-    for name in overlays:
-        find_config(name)  # This refuses an unknown one.
-    return [*(part for name in overlays for part in ("--config", name)), *flags]
 
 
 def _chosen_cells(grid: Sequence[Cell], patterns: Sequence[str]) -> list[Cell]:
@@ -189,15 +191,35 @@ def _run_jobs(jobs: Sequence[Job], dry_run: bool) -> tuple[list[str], list[str]]
     commands, failures = [], []
     for number, job in enumerate(jobs, 1):
         try:
-            left = list(map(running.shown, job.commands()))
+            left = list(map(_shown, job.commands()))
             commands += left
             state = "finished" if not left else "resume" if job.folder.exists() else "start"
             messages().print(f"[{number}/{len(jobs)}] {job.name}: {state}", style="bold")
             if left and not dry_run:
-                running.finish(job)
-        except RunStoppedError:
+                _finish(job)
+        except (RunStoppedError, KeyboardInterrupt):
+            messages().print("Stopped. The same `offspan reproduce` goes on from here.")
             raise
         except (OffspanError, OSError) as error:
             failures.append(f"{job.name}: {error}")
             messages().print(f"{job.name} failed. {error}", style="yellow")
     return commands, failures
+
+
+def _finish(job: Job) -> None:
+    """Run what is left of a job. A process for each command frees its memory, and may crash."""
+    job.output.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(job.output / f".{job.name}.lock", blocking=False):
+            # Hours may have passed since the plan was checked.
+            if conflict := job.conflict():
+                raise OffspanError(f"Its folder now holds a run with {conflict}.")
+            for arguments in job.commands():
+                messages().print(_shown(arguments), style="dim")
+                run_in_child(arguments)
+    except Timeout as error:
+        raise OffspanError("Another `offspan reproduce` is running it.") from error
+
+
+def _shown(arguments: Sequence[str]) -> str:
+    return shlex.join(["offspan", *arguments])

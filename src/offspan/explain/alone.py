@@ -67,6 +67,6 @@ class Alone:
 
 
 def _log_odds(task: Task, probabilities: Floats) -> Floats:
-    flags = np.array([task.flags(label) for label in task.labels])
+    flags = np.array(task.flagging)
     odds: Floats = np.log((probabilities @ flags + _TINY) / (probabilities @ ~flags + _TINY))
     return odds

@@ -152,11 +152,9 @@ class PhraseDecoder(ExpectedF1Decoder):
         return np.array([-math.expm1(-rate * weight) for weight in weights])
 
     def probability_of_no_span(self, probabilities: Floats, scores: WordScores) -> float:
-        return (
-            0.0
-            if always_marks(self, scores)
-            else super().probability_of_no_span(probabilities, scores)
-        )
+        if always_marks(self, scores):
+            return 0.0
+        return super().probability_of_no_span(probabilities, scores)
 
 
 def always_marks(decoder: Decoder, scores: WordScores) -> bool:

@@ -7,8 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from offspan.errors import OffspanError, require_number, require_one_of
-from offspan.explain.merging import MERGES, Merge, merge_attributions
-from offspan.explain.protocols import Backend, Floats, WordScores
+from offspan.explain.protocols import MERGES, Backend, Floats, Merge, WordScores, merge_attributions
 from offspan.schema import Task
 from offspan.text.passages import Passage
 
@@ -38,7 +37,6 @@ class IntegratedGradients:
 
     Args:
         steps: Points on the path from the baseline.
-        merge: How a multilabel model's three attributions become one.
         tolerance: Add points where the probability changes most, and stop before `steps` once the
             completeness error is at most this share of all its rises and falls on the path.
             Without it, captum takes all the steps.
@@ -61,16 +59,8 @@ class IntegratedGradients:
     def explain(
         self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
-        model = differentiable(classifier)
-        if self.tolerance is None:
-            attributed = [self.attribute(classifier, passage, task) for passage in passages]
-        else:
-            attributed = model.integrate_gradients(passages, task, self)
+        attributed = differentiable(classifier).integrate_gradients(passages, task, self)
         return [self._word_scores(p, *each) for p, each in zip(passages, attributed, strict=True)]
-
-    def attribute(self, classifier: Backend, passage: Passage, task: Task) -> Attributions:
-        """One passage's attributions."""
-        return differentiable(classifier).integrate_gradients([passage], task, self)[0]
 
     def _word_scores(self, passage: Passage, by_token: Floats, change: Floats) -> WordScores:
         unit_length = by_token / np.linalg.norm(by_token, axis=1, keepdims=True).clip(min=1e-12)

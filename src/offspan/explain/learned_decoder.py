@@ -10,7 +10,7 @@ import numpy as np
 from offspan.explain.decoders import ExpectedF1Decoder, PhraseDecoder, log_odds
 from offspan.explain.protocols import Floats, WordScores
 from offspan.scoring.spans import mistake_cost
-from offspan.text.spelling import BUCKETS, word_ngrams
+from offspan.text.ngrams import BUCKETS, word_ngrams
 from offspan.text.words import Word, ends_a_clause, has_letters
 
 _NEIGHBOURS_WEIGHT = 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from offspan import plugins
 from offspan.errors import OffspanError, first_line, require, warn
@@ -45,12 +45,10 @@ class Part:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def explainer(self) -> Explainer:
-        explainer: Explainer = self._build(EXPLAINERS, "explainer", "explain")
-        return explainer
+        return cast(Explainer, self._build(EXPLAINERS, "explainer", "explain"))
 
     def decoder(self) -> Decoder:
-        decoder: Decoder = self._build(DECODERS, "decoder", "decode")
-        return decoder
+        return cast(Decoder, self._build(DECODERS, "decoder", "decode"))
 
     def _build(self, ours: Mapping[str, type[Any]], kind: str, method: str) -> Any:
         if self.name in ours:
@@ -141,10 +139,8 @@ class Methods:
         self, explainer: str | Explainer | None = None, decoder: str | Decoder | None = None
     ) -> Method:
         """A stored method by its name, or with parts that the caller names or brings."""
-        for kind, given, action in (
-            ("method", explainer, "explain"),
-            ("decoder", decoder, "decode"),
-        ):
+        parts = (("method", explainer, "explain"), ("decoder", decoder, "decode"))
+        for kind, given, action in parts:
             is_an_instance = hasattr(given, action) and not isinstance(given, type | bytes)
             require(
                 isinstance(given, str | None) or is_an_instance,
@@ -229,7 +225,5 @@ class Methods:
 def default_methods() -> Methods:
     """For a classifier that brings none: every explainer, and the words that stand out."""
     decoder = Part("threshold", asdict(ThresholdDecoder(0.5, relative=True)))
-    by_name = {name: (Part(name), decoder) for name in EXPLAINERS} | {
-        ALONE: (Part(ALONE), ALONE_DECODER)
-    }
-    return Methods(by_name, "ig").without(TOKEN)
+    by_name = {name: (Part(name), decoder) for name in EXPLAINERS if name != TOKEN}
+    return Methods(by_name | {ALONE: (Part(ALONE), ALONE_DECODER)}, "ig")

@@ -6,8 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from offspan.errors import require_one_of
-from offspan.explain.merging import MERGES, Merge, merge_attributions, targets_to_explain
-from offspan.explain.protocols import Backend, Floats, WordScores
+from offspan.explain.protocols import (
+    MERGES,
+    Backend,
+    Floats,
+    Merge,
+    WordScores,
+    merge_attributions,
+    targets_to_explain,
+)
 from offspan.schema import Task
 from offspan.text.passages import Passage
 
@@ -17,11 +24,7 @@ Masks = Sequence[Sequence[bool]]
 
 @dataclass(frozen=True)
 class Occlusion:
-    """A word's score is how far the probability falls when it alone is masked.
-
-    Args:
-        merge: How a multilabel model's three attributions become one.
-    """
+    """A word's score is how far the probability falls when it alone is masked."""
 
     merge: Merge = "noisy_or"
 
@@ -31,7 +34,8 @@ class Occlusion:
     def explain(
         self, classifier: Backend, passages: Sequence[Passage], task: Task
     ) -> list[WordScores]:
-        masks = [_one_at_a_time(len(passage)) for passage in passages]
+        # The first copy is the whole passage.
+        masks = [np.eye(len(each) + 1, len(each), -1, bool).tolist() for each in passages]
         scores = score_masked(classifier, passages, masks, task, self.merge)
         falls = ((each[0] - each[1:]).T for each in scores)
         return [WordScores(merge_attributions(each, self.merge)) for each in falls]
@@ -54,8 +58,3 @@ def score_masked(
         return []
     targets = targets_to_explain(classifier.predict(copies), task, merge)
     return np.split(targets, np.cumsum([len(samples) for samples in masks[:-1]], dtype=np.intp))
-
-
-def _one_at_a_time(words: int) -> Masks:
-    """The whole passage, and then each word hidden."""
-    return [[word == hidden for word in range(words)] for hidden in range(-1, words)]

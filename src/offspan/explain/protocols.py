@@ -1,9 +1,9 @@
-"""What a backend, an explainer and a decoder must offer."""
+"""What a backend, an explainer and a decoder must offer, and the scores that pass between them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from offspan.schema import Span, Task
 from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage
-from offspan.text.words import Word
+from offspan.text.words import Word, third_of
 
 Floats = NDArray[np.float64]
 Precision = Literal["float32", "bfloat16", "auto"]
 LearnsFrom = Literal["labels", "spans"]
+Merge = Literal["noisy_or", "max", "sum", "own_third"]
+"""How a multilabel model's three attributions become one."""
+MERGES = get_args(Merge)
 
 
 @dataclass(frozen=True)
@@ -77,20 +80,6 @@ class Backend(Protocol):
         """The context in which to predict, and to call an explainer."""
 
 
-@runtime_checkable
-class TextClassifier(Protocol):
-    """A backend that can also classify texts as they are, which is faster than splitting them."""
-
-    def text_probabilities(
-        self, texts: Sequence[str], folded: Sequence[str] | None = None
-    ) -> tuple[dict[str, Floats], list[int]]:
-        """The probabilities that `predict` gives, and the rows too long to be read at once.
-
-        Args:
-            folded: As in `Cleaning.texts`.
-        """
-
-
 class Explainer(Protocol):
     """Scores words by their part in a model's answer."""
 
@@ -109,5 +98,28 @@ class Decoder(Protocol):
 
 def abuse_of(task: Task, probabilities: Floats) -> Floats:
     """Each row's probability of not being clean, from (rows, labels) probabilities."""
-    abuse: Floats = probabilities[:, [task.flags(label) for label in task.labels]].sum(axis=1)
+    abuse: Floats = probabilities[:, task.flagging].sum(axis=1)
     return abuse
+
+
+def targets_to_explain(predictions: Predictions, task: Task, merge: Merge) -> Floats:
+    """The (passages, targets) probabilities that an explainer works on.
+
+    A noisy-or of signed attributions means nothing. So that merge explains the noisy-or of the
+    three probabilities, which is the probability of abuse, and needs only one explanation.
+    """
+    if merge != "noisy_or" and task.name in predictions.thirds:
+        return predictions.thirds[task.name]
+    return abuse_of(task, predictions.probabilities[task.name])[:, None]
+
+
+def merge_attributions(attributions: Floats, merge: Merge) -> tuple[float, ...]:
+    """(targets, words) attributions to one for each word."""
+    targets, words = attributions.shape
+    if targets == 1 or merge == "sum":
+        merged = attributions.sum(axis=0)
+    elif merge == "max":
+        merged = attributions.max(axis=0)
+    else:
+        merged = attributions[[third_of(i, words) for i in range(words)], np.arange(words)]
+    return tuple(merged.tolist())

@@ -5,11 +5,17 @@ from dataclasses import dataclass, field
 from itertools import count, starmap
 from statistics import fmean
 
-from offspan.explain.protocols import Backend, WordScores
-from offspan.explain.steering import Scalings, scaled
+import numpy as np
+
+from offspan.explain.protocols import Backend, Floats, WordScores, abuse_of
 from offspan.schema import Comment, Result, Task
+from offspan.scoring.probability_calibration import Scaling
 from offspan.text.passages import Passage
 from offspan.text.words import sentences
+
+Scalings = Mapping[str, Scaling]
+"""The calibration of each task that has one."""
+_TINY = 1e-200
 
 Probabilities = dict[str, list[float]]
 """One passage's label probabilities, by task."""
@@ -123,16 +129,18 @@ def read(
     found = classifier.predict([passage for group in groups for passage, _ in group], token_scores)
     calibrated = scaled(found.probabilities, classifier.tasks, scalings)
     probabilities = {task: rows.tolist() for task, rows in calibrated.items()}
+    clean = {
+        t.name: [float(x == t.clean[0]) for x in t.labels] for t in classifier.tasks if t.clean
+    }
     rows = count()
 
     def window(passage: Passage, is_sentence: bool) -> Window:
         row = next(rows)
-        return Window(
-            passage,
-            {task: each[row] for task, each in probabilities.items()},
-            {task: each[row] for task, each in found.word_scores.items()},
-            is_sentence,
-        )
+        own = {task: each[row] for task, each in probabilities.items()}
+        if not passage and classifier.cleaning.only_words:
+            own |= clean  # With nothing to read, a model would answer by its bias alone.
+        word_scores = {task: each[row] for task, each in found.word_scores.items()}
+        return Window(passage, own, word_scores, is_sentence)
 
     return [
         Reading(comment, tuple(starmap(window, group)), tasks or classifier.tasks)
@@ -161,3 +169,20 @@ def labelled(
         labels={task.name: task.decide(probabilities[task.name]) for task in tasks},
         scores={t.name: dict(zip(t.labels, probabilities[t.name], strict=True)) for t in tasks},
     )
+
+
+def scaled(
+    probabilities: Mapping[str, Floats], tasks: Sequence[Task], scalings: Scalings | None
+) -> dict[str, Floats]:
+    """Each task's calibrated probabilities. Among clean labels, or abusive ones, shares stay."""
+    found = dict(probabilities)
+    for task in tasks:
+        if scalings and (scaling := scalings.get(task.name)):
+            rows = found[task.name].astype(np.float64).clip(min=_TINY)
+            flags = np.array(task.flagging)
+            abuse, clean = abuse_of(task, rows), rows[:, ~flags].sum(axis=1)
+            after = scaling(abuse)[:, None]
+            found[task.name] = np.where(
+                flags, rows / abuse[:, None] * after, rows / clean[:, None] * (1 - after)
+            )
+    return found

@@ -1,1 +1,1 @@
-"""Scores as torchmetrics, which add up over batches and processes."""
+"""The scores that a LightningModule logs."""

@@ -1,1 +1,1 @@
-"""Results as JSON Lines, terminal text, an HTML page and shared-task submissions."""
+"""Writing for people and programs: results, pages, score tables and the files of a run."""

@@ -1,24 +1,26 @@
-"""Tables with a row for each system and scores over seeds: in the terminal, Markdown and CSV."""
+"""Tables of systems and their scores over seeds: for a terminal, as Markdown, CSV or a chart."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import TextIO
 
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from offspan.output.files import replacing
 from offspan.output.highlights import visible
 from offspan.output.spreadsheet import write_csv
-from offspan.output.tables import WIDTH_OF_A_PIPE
+from offspan.output.terminal import print_table, table_console
 
 # An underscore inside a word is no emphasis. The last three would start a link.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _GAP = 2
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = {"published": "#E69F00", "this grid": "#56B4E9", "our recipe": "#0072B2"}
+_OTHER_COLOUR = "#999999"
 
 
 @dataclass(frozen=True)
@@ -90,20 +92,11 @@ class Comparison:
 
 def print_comparisons(tables: Iterable[Comparison]) -> None:
     """Print the tables on standard output. One that is too wide for a terminal comes in parts."""
-    console = Console()
-    if not console.is_terminal:
-        console.width = WIDTH_OF_A_PIPE
-    for comparison in (part for whole in tables for part in _parts(whole, console.width)):
-        header, *body = comparison.cells()
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-        for name in header:
-            numeric = comparison.is_numeric(name)
-            table.add_column(_plain(name), justify="right" if numeric else "left", overflow="fold")
-        for cells in body:
-            table.add_row(*map(_plain, cells))
-        console.print(_plain(comparison.heading), style="bold")
-        console.print(table)
-        console.line()
+    width = table_console().width
+    for table in (part for whole in tables for part in _parts(whole, width)):
+        header, *body = ([visible(cell) for cell in row] for row in table.cells())
+        left = [name for name in header if not table.is_numeric(name)]
+        print_table(visible(table.heading), header, body, left=left)
 
 
 def as_markdown(tables: Iterable[Comparison], notes: Iterable[str]) -> str:
@@ -151,9 +144,46 @@ def _label(row: Row, column: str) -> str:
     return "" if value is None else str(value)
 
 
-def _plain(text: str) -> Text:
-    return Text(visible(text))
-
-
 def _escaped(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", visible(text))
+
+
+def write_chart(path: Path, table: Comparison, named_by: Sequence[str], caption: str) -> None:
+    """Write a PNG with a panel for each measure, and a bar for each row, coloured by `Source`.
+
+    Args:
+        named_by: The columns that make up a row's name.
+    """
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+
+    rows, measures = table.rows, table.filled_measures
+    names = [", ".join(str(x) for c in named_by if (x := row.labels.get(c))) for row in rows]
+    sources = [str(row.labels["Source"]) for row in rows]
+    colours = {source: _COLOURS.get(source, _OTHER_COLOUR) for source in sources}
+    scale = 100 if table.percent else 1
+    with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
+        size = (2 + 0.07 * max(map(len, names)) + 2.4 * len(measures), 1.8 + 0.24 * len(rows))
+        figure = Figure(figsize=size, layout="constrained")
+        (panels,) = figure.subplots(1, len(measures), sharex=True, sharey=True, squeeze=False)
+        for panel, measure in zip(panels, measures, strict=True):
+            for place, row in enumerate(rows):
+                if score := row.scores.get(measure):
+                    spread = None if score.sd is None else scale * score.sd
+                    colour = colours[sources[place]]
+                    bar = panel.barh(place, scale * score.mean, xerr=spread, color=colour)
+                    panel.bar_label(bar, [table.number(score.mean)], padding=3)
+            panel.set_title(measure)
+            panel.margins(x=0.25)
+            panel.grid(axis="x", alpha=0.3)
+            panel.set_axisbelow(True)
+            panel.spines[["top", "right"]].set_visible(False)
+        panels[0].set_yticks(range(len(rows)), [visible(name) for name in names])
+        panels[0].set_ylim(len(rows) - 0.4, -0.6)
+        figure.suptitle(f"{table.heading}\n{caption}".strip())
+        keys = [Patch(color=colour, label=source) for source, colour in colours.items()]
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+        with replacing(path) as draft:
+            figure.savefig(draft, format="png", dpi=120)

@@ -7,11 +7,11 @@ import regex
 
 from offspan.schema import Span
 from offspan.text.offsets import clip_spans, offsets_of
+from offspan.text.words import GRAPHEME
 
 # Controls, line separators, lone surrogates, and bidi embeddings, overrides and isolates.
 # Joiners are not among them: Indic scripts and emoji need those.
 _UNSAFE = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\p{Cs}\u202a-\u202e\u2066-\u2069]")
-_GRAPHEME = regex.compile(r"\X")
 
 
 def visible(text: str, keep: str = "") -> str:
@@ -31,7 +31,7 @@ def split_at_spans(text: str, *layers: Iterable[Span]) -> list[tuple[str, tuple[
 
     return [
         ("".join(grapheme[0] for grapheme in graphemes), inside)
-        for inside, graphemes in groupby(_GRAPHEME.finditer(text), key=coverage)
+        for inside, graphemes in groupby(GRAPHEME.finditer(text), key=coverage)
     ]
 
 

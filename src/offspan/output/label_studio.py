@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from offspan.errors import warn
 from offspan.output.files import write_text
-from offspan.output.kept_columns import name_beside
 from offspan.schema import InputRow, Offsets, Outcome, Result, Task
+from offspan.tables.table import name_beside
 
 # Tags need different names, and a task's name has no hyphen.
 _TEXT_TAG, _SPANS_TAG = "comment-text", "marked-words"
@@ -52,11 +52,15 @@ def labelling_config(tasks: Sequence[Task], with_spans: bool = True) -> str:
 
 
 def save_config_beside(file: Path | None, tasks: Sequence[Task], with_spans: bool) -> None:
-    """Write `NAME.config.xml` beside the tasks in `NAME.json`."""
-    if file and file.suffix.lower() == ".json":
-        write_text(file.with_suffix(".config.xml"), labelling_config(tasks, with_spans))
-    else:
+    """Write `NAME.config.xml` beside the tasks in `NAME.json`. One that is there is kept."""
+    if not (file and file.suffix.lower() == ".json"):
         warn("Label Studio needs a labelling config too. To get it, pass --output NAME.json.")
+        return
+    path, config = file.with_suffix(".config.xml"), labelling_config(tasks, with_spans)
+    if not path.is_file():
+        write_text(path, config)
+    elif path.read_text("utf-8", "replace") != config:
+        warn(f"{path} differs from this model's config, and is kept. For a new one, delete it.")
 
 
 def _data(row: InputRow, keep_columns: bool) -> dict[str, str]:

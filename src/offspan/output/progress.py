@@ -1,15 +1,48 @@
-"""A progress bar for the comments of a long job."""
+"""How far a long job has come: a bar in a terminal, and plain lines in a log."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+SECONDS_BETWEEN_LINES = 60
+
+
+class ProgressLines:
+    """Lines such as `Training: 1,200 of 34,380 steps, 5,400 comments/s, 12 min left`.
+
+    Args:
+        total: How many units the job has, if that is known.
+        done: How many were done before this process started.
+    """
+
+    def __init__(self, job: str, unit: str, total: int | None = None, done: int = 0) -> None:
+        self.job, self.unit, self.total = job, unit, total
+        self._done_at_start, self._comments = done, 0.0
+        self._started = self._printed = time.perf_counter()
+
+    def is_due(self) -> bool:
+        return time.perf_counter() - self._printed >= SECONDS_BETWEEN_LINES
+
+    def print(self, done: int, comments: float, *details: str) -> None:
+        """Print a line, given the units done and the comments that this process has seen."""
+        now = time.perf_counter()
+        rate = (comments - self._comments) / (now - self._printed)
+        self._comments, self._printed = comments, now
+        count = f"{done:,}" if self.total is None else f"{done:,} of {self.total:,}"
+        parts = [f"{count} {self.unit}", *details, f"{rate:,.{int(rate < 10)}f} comments/s"]
+        if self.total is not None and done > self._done_at_start:
+            pace = (now - self._started) / (done - self._done_at_start)
+            parts.append(f"{pace * (self.total - done) / 60:,.0f} min left")
+        print(f"{self.job}: {', '.join(parts)}", file=sys.stderr, flush=True)
+
 
 @contextmanager
-def comment_progress(shown: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yield a function that takes the number of comments done. Only a terminal gets a bar."""
+def comment_progress(job: str, shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes the number of comments done."""
     if not (shown and sys.stderr.isatty()):
-        yield lambda done: None
+        lines = ProgressLines(job, "comments")
+        yield lambda done: lines.print(done, done) if shown and lines.is_due() else None
         return
 
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn

@@ -1,18 +1,22 @@
-"""Results as CSV that a spreadsheet opens as it is."""
+"""Results, and a run's mistakes, as CSV that a spreadsheet opens as it is."""
 
 import csv
+import heapq
 import json
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TextIO
 
+from offspan.output.files import replacing_text
 from offspan.output.highlights import split_at_spans
-from offspan.output.kept_columns import name_beside
-from offspan.schema import FOUND_SPANS, Offsets, Outcome, Result, Span, Task
-from offspan.text.formulas import guard
+from offspan.schema import FOUND_SPANS, Comment, Offsets, Outcome, Result, Span, Task
+from offspan.tables.cells import guard
+from offspan.tables.table import name_beside
 
 MASK = "***"
+MAX_MISTAKES = 200
 
 
 def write_csv(rows: Iterable[Iterable[str]], stream: TextIO, separator: str = ",") -> None:
@@ -36,16 +40,16 @@ def write_spreadsheet(
     ours = [f"{kind}_{task.name}" for task in tasks for kind in ("predicted", "score")]
     ours += ["found_words", FOUND_SPANS[offsets], "masked_text"] if with_spans else []
     theirs: dict[str, None] = {}
-    a_list_decided = False
+    used: set[str] = set()
     # Any line of JSON Lines may bring a new column, so the header is known only at the end.
     with TemporaryFile("w+", encoding="utf-8") as waiting:
         for row, result in outcomes:
             theirs |= dict.fromkeys(row.cells)
             found = _cells(result, tasks, offsets) if result else {"error": str(row.error)}
-            a_list_decided |= "decided_by" in found
+            used.update(found)
             waiting.write(json.dumps([dict(row.cells), found]) + "\n")
         waiting.seek(0)
-        ours += ["decided_by", "error"] if a_list_decided else ["error"]
+        ours += [*(name for name in ("decided_by", "unknown_script") if name in used), "error"]
         taken = {name.casefold() for name in ours}
         header = [*(name_beside(name, taken, theirs) for name in theirs), *ours]
         body = (
@@ -63,6 +67,8 @@ def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str,
             f"{task}: {name}" if len(tasks) > 1 else name
             for task, name in result.decided_by.items()
         )
+    if result.unknown_script:
+        cells["unknown_script"] = "true"
     if result.spans is not None:
         triples = [[s["start"], s["end"], s["task"]] for s in result.to_dict(offsets)["spans"]]
         pieces = split_at_spans(result.text, (Span(span.start, span.end) for span in result.spans))
@@ -72,3 +78,33 @@ def _cells(result: Result, tasks: Sequence[Task], offsets: Offsets) -> dict[str,
         cells[FOUND_SPANS[offsets]] = json.dumps(triples, ensure_ascii=False)
         cells["masked_text"] = "".join(MASK if inside else piece for piece, (inside,) in pieces)
     return cells
+
+
+def write_mistakes(
+    path: Path, tasks: Sequence[Task], pairs: Iterable[tuple[Comment, Result]]
+) -> None:
+    """Write the wrongly labelled comments whose given label the model finds least likely."""
+    names = [task.name for task in tasks]
+    wrong = [(doubt, *pair) for pair in pairs if (doubt := _confidence(*pair)) is not None]
+    header = ["id", "text", *(each for name in names for each in (name, f"predicted_{name}"))]
+    rows = [
+        [
+            comment.id,
+            comment.text,
+            *(each for n in names for each in (comment.labels.get(n, ""), result.labels[n])),
+            f"{confidence:.4f}",
+        ]
+        for confidence, comment, result in heapq.nlargest(MAX_MISTAKES, wrong, lambda w: w[0])
+    ]
+    with replacing_text(path) as stream:
+        write_csv([[*header, "confidence"], *rows], stream)
+
+
+def _confidence(comment: Comment, result: Result) -> float | None:
+    """The probability that a given label is wrong; `None` if the model agrees with them all."""
+    differing = (
+        1 - result.scores[task][comment.labels[task]]
+        for task, label in result.labels.items()
+        if comment.labels.get(task, label) != label
+    )
+    return max(differing, default=None)

@@ -1,6 +1,6 @@
 """Scores and highlighted comments for a person to read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import cycle
 from typing import Any, TextIO
@@ -11,9 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from offspan.output.highlights import split_at_spans, visible
-from offspan.output.tables import WIDTH_OF_A_PIPE, score_rows
+from offspan.output.score_tables import score_rows
 from offspan.schema import Outcome, Result
 
+_WIDTH_OF_A_PIPE = 10_000  # A pipe or a file has no edge, so a wide table keeps its rows whole.
 _TASK_STYLES = ("bold red", "bold magenta", "bold cyan", "bold yellow", "bold green")
 
 
@@ -42,41 +43,38 @@ def print_scores(
     title: str, columns: Mapping[str, Mapping[str, float]], rows: Mapping[str, str] | None = None
 ) -> None:
     """Print a table with a column for each system. See `score_rows` for the arguments."""
-    console, is_wide = _LiteralConsole(), len(columns) > 4
-    if is_wide and not console.is_terminal:
-        console.width = WIDTH_OF_A_PIPE
-    table = _plain_table()
-    table.add_column(overflow="fold")
-    for system in columns:
-        # In a terminal, the headings wrap so that the names of the rows need not.
-        heading = system.replace(" ", "\n") if is_wide and console.is_terminal else system
-        table.add_column(heading, justify="right", overflow="fold", min_width=len("-0.000"))
-    for row in score_rows(columns, rows):
-        table.add_row(*row)
-    console.print(title, style="bold")
-    console.print(table)
-    console.line()
+    console = table_console(is_wide := len(columns) > 4)
+    # In a terminal, the headings wrap so that the names of the rows need not.
+    header = [x.replace(" ", "\n") if is_wide and console.is_terminal else x for x in columns]
+    print_table(title, ["", *header], score_rows(columns, rows), left=[""], console=console)
 
 
 def print_table(
-    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], note: str
+    title: str,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    note: str = "",
+    left: Container[str] = (),
+    console: Console | None = None,
 ) -> None:
-    """Print figures that are strings already, and a note under them."""
-    console = _LiteralConsole()
-    if not console.is_terminal:
-        console.width = WIDTH_OF_A_PIPE
-    table = _plain_table()
+    """Print figures that are strings already, and a note. `left` names the columns of words."""
+    console = console or table_console()
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in header:
-        table.add_column(name, justify="right", overflow="fold")
+        table.add_column(name, justify="left" if name in left else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
     console.print(title, style="bold")
-    console.print(table, note, sep="\n")
+    console.print(table, *([note] if note else []), sep="\n")
     console.line()
 
 
-def _plain_table() -> Table:
-    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def table_console(is_wide: bool = True) -> Console:
+    """The console for tables, on standard output."""
+    console = _LiteralConsole()
+    if is_wide and not console.is_terminal:
+        console.width = _WIDTH_OF_A_PIPE
+    return console
 
 
 def print_highlighted(outcomes: Iterable[Outcome], stream: TextIO) -> None:
@@ -101,6 +99,8 @@ def _heading(result: Result) -> Text:
             heading.append(f" {probability:.2f}", "dim")
         if decider := (result.decided_by or {}).get(task):
             heading.append(f" by {decider}", "dim")
+    if result.unknown_script:
+        heading.append("  unknown script", "yellow")
     return heading
 
 

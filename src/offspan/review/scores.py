@@ -1,18 +1,9 @@
 """Scoring predictions against gold labels or spans: `offspan.score` and `offspan score`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Unpack
 
-from offspan.corpora.annotations.label_studio import answer_rows
-from offspan.corpora.columns import Column, CommentTable, Layout
-from offspan.corpora.labels import LabelRules
-from offspan.corpora.scored.files import read_scored_file, repeated_for_annotators
-from offspan.corpora.scored.joining import joined_by_id
-from offspan.corpora.scored.labels import is_comma, pair_comma, pair_labels
-from offspan.corpora.scored.model_outputs import check_task, flagged_rows, word_scores
-from offspan.corpora.scored.sources import Source, open_source
-from offspan.corpora.scored.spans import pair_spans, wants_spans
 from offspan.errors import (
     listing,
     reporting_file_errors,
@@ -21,7 +12,27 @@ from offspan.errors import (
     require_one_of,
     warn,
 )
-from offspan.review.arguments import ReadingArguments, check_type, layout_and_rules
+from offspan.reading.columns import Column, CommentTable, Layout
+from offspan.reading.gold import read_groups
+from offspan.reading.inputs import Comments
+from offspan.reading.labels import LabelRules
+from offspan.reading.options import ReadingArguments, check_type, layout_and_rules
+from offspan.reading.pairing import (
+    check_task,
+    flagged_rows,
+    is_comma,
+    pair_comma,
+    pair_labels,
+    pair_spans,
+    wants_spans,
+    word_scores,
+)
+from offspan.reading.scored_files import (
+    joined_by_id,
+    open_source,
+    read_scored_file,
+    repeated_for_annotators,
+)
 from offspan.schema import Task
 from offspan.scoring.intervals import ENOUGH_COMMENTS, RESAMPLES
 from offspan.scoring.reports import (
@@ -34,7 +45,6 @@ from offspan.scoring.reports import (
 )
 from offspan.scoring.spans import SpanPair
 from offspan.tables import TableFile, fold_name
-from offspan.tables.records import with_path
 
 _MOST_RESAMPLES = 1_000_000
 
@@ -43,15 +53,14 @@ _MOST_RESAMPLES = 1_000_000
 class ScoreOptions:
     """How to read the gold, and what to score. See `score` for the meaning of each."""
 
-    layout: Layout = field(default_factory=Layout)
-    rules: LabelRules = field(default_factory=LabelRules)
-    by: Column | None = None
-    join: Literal["position", "id"] = "position"
-    task: str | None = None
-    resamples: int = RESAMPLES
+    layout: Layout
+    rules: LabelRules
+    by: Column | None
+    join: Literal["position", "id"]
+    task: str | None
+    resamples: int
 
     def __post_init__(self) -> None:
-        check_type("by", self.by, str | int | None, "a column's name or number")
         check_type("task", self.task, str | None, "a task's name")
         require(self.task is None or bool(self.task.strip()), "--task is empty. Name a task.")
         require_one_of("join", self.join, ("position", "id"))
@@ -87,9 +96,9 @@ class _Scorer:
 
 @reporting_file_errors()
 def score(
-    gold: Source,
-    results: Source,
-    other: Source | None = None,
+    gold: Comments,
+    results: Comments,
+    other: Comments | None = None,
     *,
     by: Column | None = None,
     join: Literal["position", "id"] = "position",
@@ -97,7 +106,7 @@ def score(
     resamples: int = RESAMPLES,
     **reading: Unpack[ReadingArguments],
 ) -> dict[str, Any]:
-    """Score spans or labels beside trivial baselines, and return what `score --json` prints.
+    """Score a system's spans or labels against gold, beside trivial baselines.
 
     Args:
         gold: The right answers: a path, a list of Comments, or a pandas, polars or Arrow table.
@@ -108,13 +117,19 @@ def score(
         task: Score only this task. If the gold has one column of labels, this names it.
         resamples: How often to resample the comments for intervals, or 0 for no intervals.
         reading: How to read the gold, as with the flags `--text_column`, `--label_map` and so on.
+
+    Returns:
+        What `score --json` prints: each measure by name, its interval, and the baselines' scores.
+
+    Example:
+        >>> offspan.score("test.csv", model.label(texts))["macro_f1"]
     """
     options = ScoreOptions(*layout_and_rules(reading), by, join, task, resamples)
     return score_predictions(gold, results, other, options).to_dict()
 
 
 def score_predictions(
-    gold: Source, results: Source, other: Source | None, options: ScoreOptions
+    gold: Comments, results: Comments, other: Comments | None, options: ScoreOptions
 ) -> ScoredPredictions:
     """`score`, with its options and its outcome as objects."""
     truths = read_scored_file(open_source(gold, "gold", options.task), options.layout)
@@ -128,7 +143,9 @@ def score_predictions(
     rows, resamples = scorer.rows, options.resamples
     if is_comma(truths) and (left_out := len(truths.table.rows) - len(rows)):
         warn(f"{truths.source}: rows that are not scored, since they repeat an ID: {left_out:,}.")
-    groups = {} if options.by is None else _groups(truths, systems[PREDICTIONS], options.by, rows)
+    by, sides = options.by, (truths, systems[PREDICTIONS])
+    places = {} if by is None else read_groups(by, rows, *sides)
+    groups = {name: [rows[place] for place in own] for name, own in places.items()}
     return ScoredPredictions(
         scorer.score(rows, resamples if len(rows) > 1 else 0),
         {
@@ -142,6 +159,7 @@ def score_predictions(
 def _read_predictions(file: TableFile, gold: CommentTable, options: ScoreOptions) -> CommentTable:
     predictions = read_scored_file(file, Layout(), gold)
     check_task(gold, predictions, options.task)
+    _warn_of_corrections(predictions)
     if options.join == "id":
         # ComMA's own files repeat some IDs, and so does a file with a row for each annotator.
         return joined_by_id(gold, predictions, is_comma(gold) or bool(options.rules.annotators))
@@ -206,21 +224,10 @@ def _chosen(tasks: Sequence[Task], name: str | None, source: str) -> Sequence[Ta
     return chosen
 
 
-def _groups(
-    gold: CommentTable, predictions: CommentTable, by: Column, rows: Iterable[int]
-) -> dict[str, list[int]]:
-    """The rows under each value of a column, whatever its case and spacing."""
-    # The choices of a Label Studio task become columns only once its annotations are unpacked.
-    unpacked = answer_rows(gold)
-    table, origins = unpacked.table, unpacked.origins
-    if isinstance(by, str):
-        sides = (replace(side, table=with_path(side.table, by)) for side in (gold, predictions))
-        if found := next((side for side in sides if side.table.has(by)), None):
-            table, origins = found, range(len(found.table.rows))
-    cells = dict(zip(origins, table.cells(table.index(by)), strict=True))
-    groups: dict[str, list[int]] = {}
-    for row in rows:
-        groups.setdefault(fold_name(cells[row]), []).append(row)
-    return {
-        cells[members[0]].strip() or "(empty)": members for _, members in sorted(groups.items())
-    }
+def _warn_of_corrections(table: CommentTable) -> None:
+    columns = [n for n, name in enumerate(table.table.header) if name.startswith("decided_by")]
+    if count := sum(any("correction" in r.cells[n] for n in columns) for r in table.table.rows):
+        warn(
+            f"{table.source}: answers that a moderator's correction gave: {count:,}. They flatter "
+            "the scores. Score comments that nobody has corrected."
+        )

@@ -1,18 +1,17 @@
 """Choosing the unlabelled comments that are most worth labelling: `offspan.suggest`."""
 
+import heapq
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from unicodedata import normalize
 
-from offspan.corpora.columns import Column, Layout
-from offspan.corpora.given_rows import Comments, given_rows
+import numpy as np
+
 from offspan.errors import (
     OffspanError,
-    as_names,
     as_path,
     naming_missing_libraries,
     reporting_file_errors,
@@ -20,18 +19,86 @@ from offspan.errors import (
     require_number,
     warn,
 )
+from offspan.explain.protocols import Floats, abuse_of
+from offspan.inference.pipeline import chosen_tasks
 from offspan.output.files import check_output
 from offspan.output.results import ResultWriter
 from offspan.predictor import Predictor, load
-from offspan.review.arguments import check_type, layout_and_rules
-from offspan.review.drawing import Draw, log_weights
-from offspan.review.shading import with_word_scores
+from offspan.reading.columns import Column, Layout
+from offspan.reading.inputs import Comments, given_rows
+from offspan.reading.options import check_type, layout_and_rules
+from offspan.review.labelling import with_word_scores
 from offspan.schema import Comment, InputRow, Result, Task
-from offspan.tables.reading import workbook_of
-from offspan.text.chunks import COMMENTS_AT_ONCE, chunks_of
-from offspan.text.fingerprints import fingerprint
+from offspan.tables.formats import workbook_of
+from offspan.text.fingerprints import fingerprint, stable_random
+from offspan.text.limits import COMMENTS_AT_ONCE, chunks_of
+from offspan.text.near_duplicates import NearDuplicates, signature
 
+_TINY = 1e-12
 _CHARACTERS_AT_ONCE = 1_000_000
+
+
+def log_weights(tasks: Sequence[Task], probabilities: Mapping[str, Floats]) -> Floats:
+    """How strongly each comment is favoured in the draw, by the task that wants it most.
+
+    The weight peaks where abuse has a probability of two thirds, since abuse is the rarer label.
+    To take only the least certain comments teaches less: they are too like each other.
+    """
+    abuse = np.array([abuse_of(task, probabilities[task.name]) for task in tasks])
+    found: Floats = 3 * np.log((abuse**2 * (1 - abuse)).max(axis=0).clip(_TINY))
+    return found
+
+
+class Draw:
+    """A weighted random sample without near-duplicates. It holds only the rows that lead.
+
+    Each row gets its log weight plus Gumbel noise, and the highest sums win. The noise comes from
+    the text, so a comment that is posted many times has no more chances than one posted once.
+
+    Args:
+        seed: Another seed gives another draw.
+    """
+
+    def __init__(self, count: int, seed: str) -> None:
+        self._count, self._seed = count, seed
+        self._leaders: dict[bytes, tuple[float, InputRow]] = {}
+        self._lowest_first: list[tuple[float, bytes]] = []
+        self._near = NearDuplicates()
+
+    def offer(self, rows: Sequence[InputRow], log_weights: Floats) -> None:
+        """Enter some rows."""
+        uniform = np.array([stable_random(row.text, self._seed) for row in rows])
+        sums = log_weights - np.log(-np.log(uniform.clip(_TINY)))
+        for place in np.argsort(-sums, kind="stable").tolist():
+            if len(self._leaders) == self._count and sums[place] <= self._lowest()[0]:
+                break
+            self._enter(rows[place], float(sums[place]))
+
+    def winners(self) -> list[InputRow]:
+        """The rows that lead now, the highest first."""
+        return [row for _, row in sorted(self._leaders.values(), key=lambda pair: -pair[0])]
+
+    def _enter(self, row: InputRow, total: float) -> None:
+        own = signature(row.text)
+        rivals = self._near.like(own)
+        # To replace two rivals would leave a gap, and the rows that could fill it are gone.
+        if len(rivals) > 1 or (rivals and self._leaders[rivals[0]][0] >= total):
+            return
+        if rivals or len(self._leaders) == self._count:
+            loser = rivals[0] if rivals else self._lowest()[1]
+            del self._leaders[loser]
+            self._near.remove(loser)
+        self._leaders[own] = total, row
+        self._near.add(own)
+        heapq.heappush(self._lowest_first, (total, own))
+
+    def _lowest(self) -> tuple[float, bytes]:
+        """The last of the leaders. The heap still lists those that were replaced."""
+        while True:
+            total, own = self._lowest_first[0]
+            if own in self._leaders and self._leaders[own][0] == total:
+                return total, own
+            heapq.heappop(self._lowest_first)
 
 
 @dataclass
@@ -49,20 +116,25 @@ class Suggestions:
     """The comments to label next, the most wanted first.
 
     Attributes:
-        results: What the model says about each, with spans.
-        shaded: The same, with the word scores by which a page shades the spans.
+        shaded: The `results`, with the word scores by which a page shades the spans.
         rows: Each one's row of the input.
+        fingerprint: That of the model.
         method: The name of the method that gave the spans.
         sources: The files and folders that were read, which `save` never replaces.
     """
 
-    results: Sequence[Result]
     shaded: Sequence[Result]
     rows: Sequence[InputRow]
     counts: Counts
     tasks: Sequence[Task]
+    fingerprint: str
     method: str
     sources: Sequence[Path]
+
+    @property
+    def results(self) -> list[Result]:
+        """What the model says about each comment, with spans."""
+        return [replace(result, words=None) for result in self.shaded]
 
     @reporting_file_errors()
     def save(self, file: str | os.PathLike[str], format: str | None = None) -> None:
@@ -75,7 +147,7 @@ class Suggestions:
         results = self.shaded if writer.chosen_format == "html" else self.results
         outcomes = zip(self.rows, results, strict=True)
         with writer.open() as stream:
-            writer.write(outcomes, stream, self.tasks, self.method, keep_order=True)
+            writer.write(outcomes, stream, self, self.method, keep_order=True)
 
 
 @naming_missing_libraries()
@@ -104,6 +176,12 @@ def suggest(
         task: Choose for this task, or for these. The default is all that have a clean label.
         method: The method that gives the spans. The default is the model's own.
         on_progress: Is given the number of rows read so far.
+
+    Returns:
+        The comments with the model's answers, the most wanted first.
+
+    Example:
+        >>> offspan.suggest("runs/mine/model", "unlabelled.csv", 200).save("next.html")
     """
     require_number("The count", count, least=1, whole=True)
     check_type("on_progress", on_progress, Callable, "a function")
@@ -118,12 +196,13 @@ def suggest(
     model = model if isinstance(model, Predictor) else load(model)
     explain = partial(model.iter_explain, method=method, task=task)
     explain([])  # This refuses a wrong setting before the long part.
-    named = None if task is None else as_names("task", task)
-    tasks = [each for each in model.tasks if each.clean and (not named or each.name in named)]
+    tasks = chosen_tasks(model.tasks, task, "explain", "--clean_labels")
 
     counts, draw = Counts(), Draw(count, seed=model.fingerprint)
-    candidates = _candidates(rows, known, counts)
-    for batch in chunks_of(candidates, COMMENTS_AT_ONCE, _length, _CHARACTERS_AT_ONCE):
+    candidates = readable_rows(rows, known, counts)
+    for batch in chunks_of(
+        candidates, COMMENTS_AT_ONCE, lambda r: len(r.text), _CHARACTERS_AT_ONCE
+    ):
         draw.offer(batch, log_weights(tasks, model.predict_proba([row.text for row in batch])))
         on_progress(counts.rows)
     chosen = draw.winners()
@@ -135,9 +214,8 @@ def suggest(
     if len(chosen) < count:
         warn(f"Only {len(chosen):,} comments are new and unlike each other, not {count:,}.")
     shaded = list(with_word_scores(model, explain)([Comment(row.id, row.text) for row in chosen]))
-    results = [replace(result, words=None) for result in shaded]
     name = method or model.methods.default
-    return Suggestions(results, shaded, chosen, counts, model.tasks, name, sources)
+    return Suggestions(shaded, chosen, counts, model.tasks, model.fingerprint, name, sources)
 
 
 def _keys(source: Comments, layout: Layout) -> Iterator[str]:
@@ -156,14 +234,11 @@ def _keys(source: Comments, layout: Layout) -> Iterator[str]:
     for row in chain(*readings):
         if row.error:
             raise OffspanError(row.error)
-        yield _key(row.text)
+        yield fingerprint(row.text)
 
 
-def _key(text: str) -> str:
-    return fingerprint(normalize("NFC", text))
-
-
-def _candidates(rows: Iterable[InputRow], known: set[str], counts: Counts) -> Iterator[InputRow]:
+def readable_rows(rows: Iterable[InputRow], known: set[str], counts: Counts) -> Iterator[InputRow]:
+    """The rows that have a text whose fingerprint is not `known`. The others are counted."""
     first_error = None
     for row in rows:
         counts.rows += 1
@@ -172,7 +247,7 @@ def _candidates(rows: Iterable[InputRow], known: set[str], counts: Counts) -> It
             first_error = first_error or row.error
         elif not row.text.strip():
             counts.blank += 1
-        elif known and _key(row.text) in known:
+        elif known and fingerprint(row.text) in known:
             counts.excluded += 1
         else:
             yield row
@@ -182,7 +257,3 @@ def _candidates(rows: Iterable[InputRow], known: set[str], counts: Counts) -> It
 
 def _is_path(given: object) -> bool:
     return isinstance(given, str | os.PathLike)
-
-
-def _length(row: InputRow) -> int:
-    return len(row.text)

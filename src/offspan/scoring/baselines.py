@@ -7,7 +7,7 @@ from statistics import fmean
 
 from offspan.schema import Comment, Span
 from offspan.scoring.spans import CharacterCounts, Measures, SpanPair, covered_length
-from offspan.text.offsets import clip_spans, offsets_of, spans_from_offsets
+from offspan.text.offsets import clip_spans, offsets_of
 from offspan.text.words import split_words
 
 SPAN_BASELINES = ("mark_nothing", "mark_everything", "mark_flagged", "random", "lexicon")
@@ -18,12 +18,8 @@ def baseline_measures(
     pairs: Sequence[SpanPair], lexicon: Container[str] | None = None
 ) -> dict[str, list[Measures]]:
     """Each baseline's measures for each comment. The `lexicon` baseline needs a lexicon."""
-
-    def measures(pair: SpanPair, marked: Sequence[Span]) -> Measures:
-        return CharacterCounts.of(pair.text, pair.gold, marked).measures(pair.text)
-
-    nothing = [measures(pair, ()) for pair in pairs]
-    everything = [measures(pair, mark_everything(pair.text)) for pair in pairs]
+    nothing = [pair.character_measures(()) for pair in pairs]
+    everything = [pair.character_measures(mark_everything(pair.text)) for pair in pairs]
     rows = {
         "mark_nothing": nothing,
         "mark_everything": everything,
@@ -31,7 +27,7 @@ def baseline_measures(
         "random": list(map(_random_measures, pairs)),
     }
     if lexicon is not None:
-        rows["lexicon"] = [measures(pair, mark_lexicon(pair.text, lexicon)) for pair in pairs]
+        rows["lexicon"] = [x.character_measures(mark_lexicon(x.text, lexicon)) for x in pairs]
     return rows
 
 
@@ -45,9 +41,11 @@ def mark_everything(text: str) -> tuple[Span, ...]:
     return (Span(0, len(text)),) if text else ()
 
 
-def mark_at_random(text: str, seed: int = 0) -> tuple[Span, ...]:
-    """Half of the characters, rounded down. The same text and seed always give the same half."""
-    return spans_from_offsets(_random_offsets(text, seed))
+def random_offsets(text: str) -> list[int]:
+    """Half of the characters, rounded down. The same text always gives the same half."""
+    # `random` digests a bytes seed with SHA-512, so unlike `hash` it agrees between processes.
+    rng = random.Random(f"0:{text}".encode(errors="surrogatepass"))
+    return rng.sample(range(len(text)), len(text) // 2)
 
 
 def mark_lexicon(text: str, lexicon: Container[str]) -> tuple[Span, ...]:
@@ -67,19 +65,20 @@ def span_words(comments: Iterable[Comment], task: str) -> frozenset[str]:
     )
 
 
-def _random_offsets(text: str, seed: int = 0) -> list[int]:
-    # `random` digests a bytes seed with SHA-512, so unlike `hash` it agrees between processes.
-    rng = random.Random(f"{seed}:{text}".encode(errors="surrogatepass"))
-    return rng.sample(range(len(text)), len(text) // 2)
-
-
 def _random_measures(pair: SpanPair) -> Measures:
-    """The measures of `mark_at_random`, and the chance that a random word is a gold word."""
+    """The measures of `random_offsets`, and those that a random order of the words would get."""
     # Drawing offsets is slow, and making spans of them is slower. Without gold, none can hit.
-    gold = offsets_of(clip_spans(pair.gold, pair.text)) if pair.gold else None
-    hits = len(gold.intersection(_random_offsets(pair.text))) if gold else 0
+    gold = offsets_of(clip_spans(pair.gold, pair.text))
+    hits = len(gold.intersection(random_offsets(pair.text))) if gold else 0
     half = len(pair.text) // 2
-    measures = CharacterCounts(half, covered_length(pair.gold), hits, half).measures(pair.text)
+    counts = CharacterCounts(half, covered_length(pair.gold), hits)
+    measures = counts.measures(pair.text, CharacterCounts(half, len(gold), hits))
     if pair.words and any(is_gold := pair.gold_words()):
         measures["top_word_hit"] = fmean(is_gold)
+        # A gold word at a rank has itself, and its share of the other gold words, up to there.
+        others = (sum(is_gold) - 1) / max(len(is_gold) - 1, 1)
+        ranks = range(1, len(is_gold) + 1)
+        measures["word_ap"] = fmean((1 + others * (rank - 1)) / rank for rank in ranks)
+        if not all(is_gold):
+            measures["word_auc"] = 0.5
     return measures

@@ -16,7 +16,8 @@ from offspan.scoring.labels import Floats, LabelCounts, f1_scores, ratio
 RESAMPLES = 2000
 # Below these, a bootstrap interval is too narrow or too rough to trust.
 ENOUGH_COMMENTS, ENOUGH_RESAMPLES = 30, 200
-SPAN_HEADLINES = ("char_f1", "char_precision", "char_recall", "top_word_hit")
+WORD_HEADLINES = ("top_word_hit", "word_ap")
+SPAN_HEADLINES = ("char_f1", "char_macro_f1", "char_precision", "char_recall", *WORD_HEADLINES)
 LABEL_HEADLINES = ("instance_f1", "micro_f1", "macro_f1")
 _SEED = 0
 _COUNTS_AT_ONCE = 2**16  # bounds the memory, and fits a processor's cache
@@ -126,9 +127,9 @@ def bootstrap_spans(
         values = np.array([[row.get(name, np.nan) for row in rows] for name in measures]).T
         outcomes[system] = np.hstack([np.nan_to_num(values), ~np.isnan(values)])
     # Two systems may mark the same characters, yet rank the words differently.
-    of_words = np.tile([name == "top_word_hit" for name in measures], 2)
+    of_words = np.tile([name in WORD_HEADLINES for name in measures], 2)
     columns = {
-        name: np.flatnonzero(of_words == (name == "top_word_hit")).tolist() for name in measures
+        name: np.flatnonzero(of_words == (name in WORD_HEADLINES)).tolist() for name in measures
     }
     return Bootstrap(outcomes, partial(_means, measures), resamples, columns)
 

@@ -10,15 +10,15 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from offspan.schema import Comment, Result, Span, Task
-from offspan.text.fine_words import fine_words
 from offspan.text.offsets import clip_spans, words_inside
-from offspan.text.words import Word, split_words
+from offspan.text.words import Word, fine_words, split_words
 
 SPAN_MEASURES: tuple[str, ...] = (
     "char_f1",
     "char_f1_under_30",
     "char_f1_30_to_50",
     "char_f1_over_50",
+    "char_macro_f1",
     "char_precision",
     "char_recall",
     "marked_share",
@@ -33,38 +33,54 @@ _START = attrgetter("start")
 
 
 class CharacterCounts(NamedTuple):
-    """How many of a comment's characters are predicted, gold, and both.
-
-    Offsets past the end of the text count too, as they do in published scores. Only
-    `predicted_in_text` leaves them out.
-    """
+    """How many of a comment's characters are predicted, gold, and both."""
 
     predicted: int
     gold: int
     both: int
-    predicted_in_text: int
 
     @classmethod
-    def of(cls, text: str, gold: Iterable[Span], predicted: Iterable[Span]) -> "CharacterCounts":
-        gold, predicted = tuple(gold), tuple(predicted)
-        marked, wanted = covered_length(predicted), covered_length(gold)
-        both = marked + wanted - covered_length(predicted + gold) if marked and wanted else 0
-        return cls(marked, wanted, both, covered_length(predicted, len(text)))
+    def of(
+        cls, gold: Sequence[Span], predicted: Sequence[Span], limit: float = math.inf
+    ) -> "CharacterCounts":
+        """Count the offsets below the limit."""
+        marked, wanted = covered_length(predicted, limit), covered_length(gold, limit)
+        either = (
+            covered_length((*predicted, *gold), limit) if marked and wanted else marked + wanted
+        )
+        return cls(marked, wanted, marked + wanted - either)
 
     @property
     def f1(self) -> float:
+        """F1 of the marked characters, and 1 where neither side has any."""
         total = self.predicted + self.gold
         return 2 * self.both / total if total else 1.0
 
-    def measures(self, text: str) -> Measures:
-        """The character measures that are defined for this comment."""
+    def macro_f1(self, length: int) -> float:
+        """ViHateT5's measure: the mean F1 of the marked and of the unmarked characters.
+
+        A class that neither side has is left out.
+        """
+        neither = length - self.predicted - self.gold + self.both
+        unmarked = CharacterCounts(length - self.predicted, length - self.gold, neither)
+        scores = [each.f1 for each in (self, unmarked) if each.predicted or each.gold]
+        return sum(scores) / len(scores) if scores else 1.0
+
+    def measures(self, text: str, in_text: "CharacterCounts") -> Measures:
+        """The character measures that are defined for this comment.
+
+        Args:
+            in_text: The counts without offsets past the end of the text. Published character F1
+                keeps those.
+        """
         measures = dict.fromkeys(("char_f1", _length_bucket(text)), self.f1)
+        measures["char_macro_f1"] = in_text.macro_f1(len(text))
         if self.predicted or self.gold:
             measures["char_precision"] = self.both / self.predicted if self.predicted else 0.0
         if self.gold:
             measures["char_recall"] = self.both / self.gold
         if text:
-            measures["marked_share"] = self.predicted_in_text / len(text)
+            measures["marked_share"] = in_text.predicted / len(text)
         return measures
 
 
@@ -96,10 +112,15 @@ class SpanPair:
 
     def measures(self) -> Measures:
         """Those of `SPAN_MEASURES` that are defined for this comment."""
-        measures = CharacterCounts.of(self.text, self.gold, self.predicted).measures(self.text)
+        measures = self.character_measures(self.predicted)
         if self.words and self.gold:
             measures |= _ranking_measures(self.gold_words(), list(self.words.values()))
         return measures
+
+    def character_measures(self, marked: Sequence[Span]) -> Measures:
+        """The measures of any spans against the gold ones, without those of the word scores."""
+        in_text = CharacterCounts.of(self.gold, marked, len(self.text))
+        return CharacterCounts.of(self.gold, marked).measures(self.text, in_text)
 
     def gold_words(self) -> list[bool]:
         """For each scored word, whether the gold spans cover at least half of it."""
@@ -116,8 +137,13 @@ def mistake_cost(marked_words: Any) -> Any:
 
 
 def char_f1(predicted: Iterable[Span], gold: Iterable[Span]) -> float:
-    """F1 over one comment's character offsets, and 1 where neither side marks any."""
-    return CharacterCounts.of("", gold, predicted).f1
+    """F1 over one comment's character offsets, and 1 where neither side marks any.
+
+    Example:
+        >>> char_f1([Span(0, 4)], [Span(2, 6)])
+        0.5
+    """
+    return CharacterCounts.of(tuple(gold), tuple(predicted)).f1
 
 
 def span_measures(
@@ -130,6 +156,10 @@ def span_measures(
 
     Args:
         word_scores: One score for each of a result's `words`.
+
+    Example:
+        >>> span_measures("you moron", [Span(4, 9)], [Span(0, 9)], [0.1, 0.9])["top_word_hit"]
+        1.0
     """
     words = None
     if word_scores is not None:

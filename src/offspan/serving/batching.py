@@ -25,7 +25,7 @@ class Question(NamedTuple):
     decoder: str | None = None
     recall_weight: float | None = None
     fast: bool = False
-    task: tuple[str, ...] | None = None
+    task: str | tuple[str, ...] | None = None
 
     def ask(self, model: Predictor, texts: list[str]) -> list[Result]:
         options = self._asdict()
@@ -34,7 +34,7 @@ class Question(NamedTuple):
         return model.label(texts, self.threshold)
 
 
-def weigh(texts: Sequence[str], slow: bool) -> list[int]:
+def weigh(texts: Sequence[str], slow: bool = False) -> list[int]:
     """The work in each text, where a short comment is 1. A slow method fills a batch with one."""
     least = BATCH_WEIGHT + 1 if slow else 1
     return [least + len(text) // _CHARACTERS_A_UNIT for text in texts]
@@ -59,13 +59,17 @@ class Batcher:
 
     Args:
         thread: Where the model runs. Without it, the model runs in the event loop.
-        on_depth: Is told how much work waits, whenever that changes.
+        on_depth: Is told each change in the work that waits.
+
+    Attributes:
+        depth: The work that waits.
+        requests: Those that wait or are being answered.
     """
 
     def __init__(
         self, model: Predictor, thread: Executor | None, on_depth: Callable[[int], None]
     ) -> None:
-        self.depth = 0
+        self.depth = self.requests = 0
         self._model, self._thread, self._on_depth = model, thread, on_depth
         self._waiting: dict[Question, deque[_Job]] = {}
         self._worker: asyncio.Task[None] | None = None
@@ -74,13 +78,17 @@ class Batcher:
         self, question: Question, texts: Sequence[str], weights: Sequence[int]
     ) -> list[Result]:
         """One result for each of the texts. Cancel this, and those that still wait are dropped."""
+        if not texts:
+            return []
         job = _Job(texts, weights, asyncio.get_running_loop().create_future())
         self._waiting.setdefault(question, deque()).append(job)
         self._add_depth(sum(weights))
         self._worker = self._worker or asyncio.create_task(self._work())
+        self.requests += 1
         try:
             return await job.answer
         finally:
+            self.requests -= 1
             if job.taken < len(texts):
                 self._waiting[question].remove(job)
                 self._add_depth(-sum(weights[job.taken :]))
@@ -147,4 +155,4 @@ class Batcher:
 
     def _add_depth(self, change: int) -> None:
         self.depth += change
-        self._on_depth(self.depth)
+        self._on_depth(change)

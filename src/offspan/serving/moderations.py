@@ -1,19 +1,15 @@
 """`/v1/moderations`, as OpenAI's clients call it."""
 
 import secrets
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, field_validator
-from pydantic_core import PydanticCustomError
+from pydantic import BaseModel, Field
 
-from offspan.schema import Result, Task
+from offspan.errors import require
+from offspan.schema import Result
 from offspan.serving.attributes import CATEGORIES
 from offspan.serving.batching import Question
-from offspan.serving.gateway import Json, Route
-from offspan.serving.limits import RefusedError
-from offspan.serving.service import Service
-from offspan.text.limits import text_problem
+from offspan.serving.service import EXAMPLE, Json, RefusedError, Route, Service
 
 _CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
@@ -28,22 +24,10 @@ class TextPart(BaseModel):
 class ModerationRequest(BaseModel):
     """Comments to moderate."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"input": "poda loosu"}]})
-
     input: str | list[str] | list[TextPart] = Field(
         description="A comment, a list of comments, or the parts of one comment."
     )
     model: str | None = Field(None, description="Any name. The served model answers.")
-
-    @field_validator("input", mode="wrap")
-    @classmethod
-    def _one_message(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return validate(given)
-        except ValueError:
-            raise PydanticCustomError(
-                "input", "Input should be a string, or a list of strings or of text parts"
-            ) from None
 
 
 class Moderation(BaseModel):
@@ -55,6 +39,7 @@ class Moderation(BaseModel):
     category_applied_input_types: dict[str, list[Literal["text"]]] = Field(
         description="Empty for a category that no task answers."
     )
+    unknown_script: bool = Field(False, description="It is mostly in a script the model lacks.")
 
 
 class Moderations(BaseModel):
@@ -65,48 +50,43 @@ class Moderations(BaseModel):
     results: list[Moderation]
 
 
-class ModerationRoutes:
-    """Answers each category with the task that is mapped to it."""
+async def moderate(service: Service, request: ModerationRequest) -> Json:
+    """Moderate comments, in the format of OpenAI's moderations."""
+    require(
+        any(task.clean for task in service.tasks),
+        "This model has no clean label. Serve it with --clean_labels.",
+    )
+    given = [request.input] if isinstance(request.input, str) else request.input
+    parts = [each.text for each in given if isinstance(each, TextPart)]
+    service.check_texts(texts := ["\n".join(parts)] if parts else list(map(str, given)))
+    results = await service.results(Question(), texts)
+    return {
+        "id": f"modr-{secrets.token_hex(16)}",
+        "model": service.fingerprint,
+        "results": [_moderation(service, result) for result in results],
+    }
 
-    def __init__(self, service: Service, attributes: Mapping[str, Task]) -> None:
-        self._service = service
-        self._tasks = {name: attributes[name] for name in CATEGORIES if name in attributes}
-        self.routes = [
-            Route("/v1/moderations", ModerationRequest, Moderations, self.create, _error)
-        ]
 
-    async def create(self, request: ModerationRequest) -> Json:
-        """Moderate comments, in the format of OpenAI's moderations."""
-        if not any(task.clean for task in self._service.tasks):
-            raise RefusedError(400, "This model has no clean label. Serve it with --clean_labels.")
-        given = [request.input] if isinstance(request.input, str) else request.input
-        self._service.check_count(given)
-        parts = [each.text for each in given if isinstance(each, TextPart)]
-        texts = ["\n".join(parts)] if parts else list(map(str, given))
-        for place, text in enumerate(texts):
-            if problem := text_problem(text):
-                raise RefusedError(400, f"Input {place} {problem}")
-        results = await self._service.results(Question(), texts)
-        return {
-            "id": f"modr-{secrets.token_hex(16)}",
-            "model": self._service.fingerprint,
-            "results": list(map(self._moderation, results)),
-        }
+def _moderation(service: Service, result: Result) -> Json:
+    flagged = {task.name for task in service.tasks if task.flags(result.labels[task.name])}
+    mapped = [(name, service.attributes.get(name, ())) for name in CATEGORIES]
+    return {
+        "flagged": bool(flagged),
+        "categories": {name: any(t.name in flagged for t in tasks) for name, tasks in mapped},
+        "category_scores": {name: max([0.0, *map(result.abuse, tasks)]) for name, tasks in mapped},
+        "category_applied_input_types": {name: ["text"] if tasks else [] for name, tasks in mapped},
+        **({"unknown_script": True} if result.unknown_script else {}),
+    }
 
-    def _moderation(self, result: Result) -> Json:
-        flags = {task.name: task.flags(result.labels[task.name]) for task in self._service.tasks}
-        tasks = self._tasks
-        return {
-            "flagged": any(flags.values()),
-            "categories": {c: c in tasks and flags[tasks[c].name] for c in CATEGORIES},
-            "category_scores": {
-                c: result.abuse(tasks[c]) if c in tasks else 0.0 for c in CATEGORIES
-            },
-            "category_applied_input_types": {c: ["text"] if c in tasks else [] for c in CATEGORIES},
-        }
+
+def _example(service: Service) -> Json:
+    return {"input": EXAMPLE}
 
 
 def _error(refusal: RefusedError) -> Json:
     kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
     code = _CODES.get(refusal.status)
     return {"error": {"message": str(refusal), "type": kind, "param": None, "code": code}}
+
+
+ROUTES = [Route("/v1/moderations", ModerationRequest, Moderations, moderate, _example, _error)]

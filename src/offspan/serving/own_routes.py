@@ -8,22 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from offspan.schema import FoundSpan, Offsets, Result, ScoredWord
 from offspan.serving.batching import Question
-from offspan.serving.gateway import Json, Route
-from offspan.serving.limits import RefusedError
-from offspan.serving.service import Service
-from offspan.text.chunks import in_order, text_chunks
-from offspan.text.limits import can_all_be_read
+from offspan.serving.service import EXAMPLE, Json, Route, Service
+from offspan.text.limits import can_all_be_read, in_order, text_chunks
 
 
 class LabelRequest(BaseModel):
     """Comments to label."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        strict=True,
-        allow_inf_nan=False,
-        json_schema_extra={"examples": [{"texts": ["semma padam", "poda loosu"]}]},
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     texts: list[SkipValidation[str | None]] = Field(
         description="The comments. One that cannot be read gets an error, and the rest go on."
@@ -60,7 +52,8 @@ class Answer(BaseModel):
     text: str
     labels: dict[str, str] = Field(description="Each task's label.")
     scores: dict[str, dict[str, float]] = Field(description="Each task's label probabilities.")
-    decided_by: dict[str, str] = Field({}, description="The word list that decided a task, if any.")
+    decided_by: dict[str, str] = Field({}, description="A word list or a correction, if any.")
+    unknown_script: bool = Field(False, description="It is mostly in a script the model lacks.")
     spans: list[FoundSpan] = Field([], description="Only from /v1/explain.")
     words: list[ScoredWord] = Field([], description="Only on request.")
     masked: str = Field("", description="Only on request.")
@@ -81,61 +74,46 @@ class Results(BaseModel):
     results: list[Answer | Unreadable]
 
 
-def own_error(refusal: RefusedError) -> Json:
-    """The body of a refusal."""
-    return {"error": {"code": refusal.status, "message": str(refusal)}}
+async def label(service: Service, request: LabelRequest) -> Json:
+    """Give each comment's labels and their probabilities."""
+    results = await _results(service, Question(threshold=request.threshold), request.texts)
+    return _reply(service, results)
 
 
-class OwnRoutes:
-    """The routes that have every option of the Python API."""
+async def explain(service: Service, request: ExplainRequest) -> Json:
+    """Give each comment's labels, and the spans behind them."""
+    options = vars(request).copy()
+    texts, offsets, masked = options.pop("texts"), options.pop("offsets"), options.pop("masked")
+    if isinstance(request.task, list):
+        options["task"] = tuple(sorted(set(request.task)))
+    results = await _results(service, Question(spans=True, **options), texts)
+    return await service.build_reply(results, partial(_reply, service, results, offsets, masked))
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self.routes = [
-            Route("/v1/label", LabelRequest, Results, self.label, own_error),
-            Route("/v1/explain", ExplainRequest, Results, self.explain, own_error),
-        ]
 
-    async def label(self, request: LabelRequest) -> Json:
-        """Give each comment's labels and their probabilities."""
-        results = await self._results(Question(threshold=request.threshold), request.texts)
-        return self._reply(results)
+async def _results(service: Service, question: Question, texts: list[Any]) -> list[Result]:
+    service.check_count(texts)
+    if can_all_be_read(texts):
+        return await service.results(question, texts)
+    chunks = list(text_chunks(texts, "return"))
+    readable = [text for chunk in chunks for text in chunk.texts]
+    results = iter(await service.results(question, readable))
+    return list(in_order(chunks, lambda ids, _: islice(results, len(ids))))
 
-    async def explain(self, request: ExplainRequest) -> Json:
-        """Give each comment's labels, and the spans behind them."""
-        task = [request.task] if isinstance(request.task, str) else request.task
-        question = Question(
-            spans=True,
-            threshold=request.threshold,
-            method=request.method,
-            all_spans=request.all_spans,
-            words=request.words,
-            decoder=request.decoder,
-            recall_weight=request.recall_weight,
-            fast=request.fast,
-            task=None if task is None else tuple(sorted(set(task))),
-        )
-        results = await self._results(question, request.texts)
-        build = partial(self._reply, results, request.offsets, request.masked)
-        return await self._service.build_reply(results, build)
 
-    async def _results(self, question: Question, texts: list[Any]) -> list[Result]:
-        self._service.check_count(texts)
-        if can_all_be_read(texts):
-            return await self._service.results(question, texts)
-        chunks = list(text_chunks(texts, "return"))
-        readable = [text for chunk in chunks for text in chunk.texts]
-        results = iter(await self._service.results(question, readable))
-        return list(in_order(chunks, lambda ids, _: islice(results, len(ids))))
+def _reply(
+    service: Service, results: list[Result], offsets: Offsets = "code-points", masked: bool = False
+) -> Json:
+    answers = []
+    for place, result in enumerate(results):
+        answer = result.to_dict(offsets)
+        answer["id"] = str(place)  # The result's own is its place in a batch.
+        if masked and not result.error:
+            answer["masked"] = result.masked()
+        answers.append(answer)
+    return {"model": service.fingerprint, "results": answers}
 
-    def _reply(
-        self, results: list[Result], offsets: Offsets = "code-points", masked: bool = False
-    ) -> Json:
-        answers = []
-        for place, result in enumerate(results):
-            answer = result.to_dict(offsets)
-            answer["id"] = str(place)  # The result's own is its place in a batch.
-            if masked and not result.error:
-                answer["masked"] = result.masked()
-            answers.append(answer)
-        return {"model": self._service.fingerprint, "results": answers}
+
+ROUTES = [
+    Route("/v1/label", LabelRequest, Results, label, lambda _: {"texts": [EXAMPLE]}),
+    Route("/v1/explain", ExplainRequest, Results, explain, lambda _: {"texts": [EXAMPLE]}),
+]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from decimal import Decimal
 
 _EXACT_INTEGERS = 2**53
@@ -47,3 +48,17 @@ def plain_value(value: object) -> object:
     if isinstance(value, Decimal) and Decimal(repr(float(value))) == value:
         return float(value)
     return cell_text(value)
+
+
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+def guard(cell: str) -> str:
+    """The cell, after an apostrophe if it could start a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def unguard(cell: str) -> str:
+    """The cell that `guard` was given."""
+    return cell[1:] if cell.startswith("'") and guard(cell[1:]) == cell else cell

@@ -61,10 +61,25 @@ def read_lines(path: Path) -> list[str]:
 def utf8_lines(stream: io.BufferedReader | io.BytesIO, source: str) -> Iterator[str]:
     """Lines as they arrive, with their endings. Bytes that are not UTF-8 become surrogates."""
     text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
-    while line := text.readline(MAX_FILE_BYTES + 1):
-        if len(line) > MAX_FILE_BYTES:
-            check_size(len(line), f"A line of {source}")
-        yield line
+    return _whole_lines(iter(lambda: text.readline(MAX_FILE_BYTES + 1), ""), source)
+
+
+def _whole_lines(pieces: Iterator[str], source: str) -> Iterator[str]:
+    """A lone carriage return ends a line only in a file whose first line ends with one."""
+    waiting: list[str] = []
+    size, is_text = 0, None
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_FILE_BYTES:
+            check_size(size, f"A line of {source}")
+        if is_text is None:
+            is_text = piece[-1] != "\r"
+        if is_text and piece[-1] == "\r":
+            waiting.append(piece)
+            continue
+        yield "".join([*waiting, piece]) if waiting else piece
+        waiting, size = [], 0
+    if waiting:
+        yield "".join(waiting)
 
 
 def decoded(lines: Iterator[str], source: str) -> Iterator[str]:
@@ -161,4 +176,4 @@ def _decode(content: bytes, source: str) -> Iterator[str]:
         "If letters look wrong, save it as UTF-8."
     )
     # `str.splitlines` would also cut at form feeds and U+2028, which comments may hold.
-    return io.StringIO(str(strictest), newline="")
+    return _whole_lines(io.StringIO(str(strictest), newline=""), source)

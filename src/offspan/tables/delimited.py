@@ -2,18 +2,20 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
-from offspan.tables.contents import NOT_UTF_8, check_size, is_damaged, mended
-from offspan.tables.table import PREVIEW_ROWS, Row
+from offspan.tables.contents import NOT_UTF_8, check_size, check_unpacked, is_damaged, mended
+from offspan.tables.table import PREVIEW_ROWS, Row, RowError
 
 SEPARATORS = "\t;,|"
 
 _NO_SEPARATOR = "\x1f"  # for a file of one column, where commas and tabs are text
 _LINES_THAT_SHOW_QUOTING = 10_000
+_MOST_CELLS_IN_A_ROW = 1_000_000
+_HIDDEN_RETURN = "\ud800"  # No decoded text has this. `csv` would end a row at a carriage return.
 _INSIDE_QUOTES = '(?:[^"]++|"")*+'
 _ESCAPED_CELL = re.compile(r'"[^"]*(""[^"]*)+"')
 
@@ -29,15 +31,22 @@ class DelimitedGrid:
 
     @cached_property
     def preview(self) -> list[Row]:
-        rows = _Dialect(self.separator).quoted_rows(self.lines, 1)
-        return list(islice(filter(_is_filled, rows), PREVIEW_ROWS))
+        check_unpacked(self.source, cells=sum(line.count(self.separator) for line in self.lines))
+        rows = _Dialect(self.separator).quoted_rows(self._narrow(self.lines, 1), 1)
+        return list(islice((row for row in rows if row.filled_width), PREVIEW_ROWS))
 
-    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
-        separator = self.separator if max(lengths) > 1 else _NO_SEPARATOR
+    def rows(self, first: Row, width: int, longest: int, spaced: bool) -> Iterator[Row]:
+        """Every row that is not blank, from `first` on, with `width` cells.
+
+        Args:
+            longest: How many cells a row may have in the file, counting empty ones at its end.
+            spaced: The space after each separator is no part of a cell.
+        """
+        separator = self.separator if longest > 1 else _NO_SEPARATOR
         dialect = _Dialect(separator, spaced and separator != "\t")
         lines = chain(islice(self.lines, first.line - 1, None), self.rest)
         limit = csv.field_size_limit()
-        for row in dialect.rows(lines, first.line, width):
+        for row in dialect.rows(self._narrow(lines, first.line), first.line, width):
             text, problem = "".join(cells := row.cells), row.problem
             if not text or text.isspace():
                 continue
@@ -47,7 +56,7 @@ class DelimitedGrid:
                 problem = problem or _too_long()
             if not problem and len(cells) == width:
                 yield row
-            elif not problem and len(cells) in lengths and row.filled_width <= width:
+            elif not problem and row.filled_width <= width <= len(cells) <= longest:
                 yield Row(row.line, cells[:width])
             else:
                 problem = problem or (
@@ -56,6 +65,14 @@ class DelimitedGrid:
                 )
                 fitted = (*cells[: width - 1], separator.join(cells[width - 1 :]))
                 yield Row(row.line, fitted + ("",) * (width - len(fitted)), problem)
+
+    def _narrow(self, lines: Iterable[str], start: int) -> Iterator[str]:
+        """The lines, unless one has so many cells that cutting it would fill the memory."""
+        most = _MOST_CELLS_IN_A_ROW
+        for number, line in enumerate(lines, start):
+            if len(line) > most and line.count(self.separator) > most:
+                raise RowError(self.source, number, f"there are over {most:,} cells. Remove some.")
+            yield line
 
 
 class _Dialect:
@@ -113,13 +130,16 @@ class _Dialect:
     def _row(self, text: str, line: int) -> Row:
         if '"' not in text and not self._spaced:
             return Row(line, self._cut(text))
+        body = text.rstrip("\r\n")
         try:
-            cells = next(csv.reader([text], self._dialect.dialect)) or [""]
+            cells = next(csv.reader([body.replace("\r", _HIDDEN_RETURN)], self._dialect.dialect))
         except csv.Error:
             unclosed = (
                 'a quote is not closed. Put the cell in quotes, and write each " in it as "".'
             )
             return Row(line, self._cut(text), _too_long() if self._is_whole(text) else unclosed)
+        if "\r" in body or not cells:
+            cells = [cell.replace(_HIDDEN_RETURN, "\r") for cell in cells] or [""]
         if self._spaced:  # `csv` also skips a line's first spaces
             cells[0] = " " * (len(text) - len(text.lstrip(" "))) + cells[0]
         return Row(line, tuple(cells))
@@ -150,10 +170,6 @@ class _Dialect:
 
     def _cut(self, text: str) -> tuple[str, ...]:
         return tuple(text.rstrip("\r\n").split(self._separator))
-
-
-def _is_filled(row: Row) -> bool:
-    return bool(row.filled_width)
 
 
 def _too_long() -> str:

@@ -7,8 +7,13 @@ from functools import cached_property
 from itertools import islice, pairwise
 
 from offspan.errors import excerpt, warn
-from offspan.tables.table import PREDICTED_PREFIX, Grid, Row, Table, fold_name
-from offspan.text.formulas import unguard
+from offspan.tables.cells import unguard
+from offspan.tables.delimited import DelimitedGrid
+from offspan.tables.table import PREDICTED_PREFIX, Row, Table, fold_name
+from offspan.tables.workbooks import SheetGrid
+
+Grid = DelimitedGrid | SheetGrid
+"""One way to see a file as rows, before it is known which of them is the header."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Heading:
         """How many columns the table has."""
         if self.is_header:
             return self.row.filled_width
-        return usual_length(self.grid.preview)[0]
+        return _usual_length(self.grid.preview)[0]
 
     @cached_property
     def names(self) -> list[str]:
@@ -86,27 +91,29 @@ class Heading:
                 f"title above it, and skipped: {len(self.above)}, the first being "
                 f"{excerpt(' '.join(self.above[0].cells).strip())}."
             )
+        grid = self.grid
+        rows = grid.rows(self.row, self.width) if isinstance(grid, SheetGrid) else self._cut(grid)
+        rows = islice(rows, self.is_header, None)
+        if self._is_ours:
+            return (Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows)
+        return rows
+
+    def _cut(self, grid: DelimitedGrid) -> Iterator[Row]:
         # Some programs end every row with a separator. In one row alone, that is a cell too many.
-        length, count = usual_length(self.fitting)
+        length, count = _usual_length(self.fitting)
         longest = length if count > max(1, len(self.below) / 2) else len(self.row.cells)
         # A header like `ID, Text` shows that spaces follow the commas. One row of data does not.
         spaced = is_spaced(self.row) and (
             self.is_header or (bool(self.below) and all(map(is_spaced, self.fitting)))
         )
-        rows = self.grid.rows(
-            self.row, self.width, range(self.width, max(longest, self.width) + 1), spaced
-        )
-        rows = islice(rows, self.is_header, None)
-        if self._is_ours:
-            return (Row(row.line, tuple(map(unguard, row.cells)), row.problem) for row in rows)
-        return rows
+        return grid.rows(self.row, self.width, max(longest, self.width), spaced)
 
     @property
     def _is_ours(self) -> bool:
         return self.is_header and any(name.startswith(PREDICTED_PREFIX) for name in self.names)
 
 
-def usual_length(rows: Sequence[Row]) -> tuple[int, int]:
+def _usual_length(rows: Sequence[Row]) -> tuple[int, int]:
     """The number of cells that most rows have, the larger of two, and how many rows have it."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
@@ -117,7 +124,7 @@ def evenness(grid: Grid) -> float:
 
     Any separator that never occurs gives one cell in every row, so that counts for under half.
     """
-    length, count = usual_length([row for row in grid.preview if not row.problem])
+    length, count = _usual_length([row for row in grid.preview if not row.problem])
     return count / max(len(grid.preview), 1) if length > 1 else 0.49
 
 

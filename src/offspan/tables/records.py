@@ -4,9 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from offspan.tables.cells import cell_text
 from offspan.tables.contents import check_unpacked, is_damaged, mended
@@ -26,25 +25,23 @@ class Record(NamedTuple):
 
     Attributes:
         given: The object as it stands in the file, or the line if it holds none.
-        columns: Its values under their dotted names.
+        cells: Its values as text, under their dotted names.
         texts: The names of the columns that hold text.
     """
 
     line: int
     given: Any
-    columns: Mapping[str, Any]
+    cells: dict[str, str]
     texts: tuple[str, ...] = ()
     problem: str | None = None
 
-    def cells(self) -> dict[str, str]:
-        """Its columns as text. Half of a character, as in a cut emoji, becomes U+FFFD."""
-        cells = {
-            name: value if type(value) is str else cell_text(value)
-            for name, value in self.columns.items()
-        }
-        if is_damaged("".join([*cells, *cells.values()])):
-            return {mended(name): mended(cell) for name, cell in cells.items()}
-        return cells
+    @classmethod
+    def of(cls, line: int, given: Any, columns: Mapping[str, Any], texts: tuple[str, ...]) -> Self:
+        """The record with these values. Half of a character, as in a cut emoji, becomes U+FFFD."""
+        cells = {name: x if type(x) is str else cell_text(x) for name, x in columns.items()}
+        if is_damaged("".join(cells) + "".join(cells.values())):
+            cells = {mended(name): mended(cell) for name, cell in cells.items()}
+        return cls(line, given, cells, texts, _clash(tuple(columns)))
 
 
 def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -58,18 +55,24 @@ def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict) and key not in REPLY_KEYS and (value or key == "labels"):
             columns |= flatten(value, f"{prefix}{key}.")
         else:
-            columns[f"{prefix}{key}"] = value
+            columns[f"{prefix}{key}"] = _rich_text(value) if key == "text" else value
     return columns
+
+
+def _rich_text(value: Any) -> Any:
+    """A text that is a list of plain and formatted pieces, as Telegram's, in one string."""
+    if not isinstance(value, list) or is_string_list(value):
+        return value
+    pieces: list[Any] = [x.get("text") if isinstance(x, dict) and "type" in x else x for x in value]
+    return "".join(pieces) if is_string_list(pieces) else value
 
 
 def text_names(columns: Mapping[str, Any]) -> tuple[str, ...]:
     """The names of the columns that hold one text, as a string or as a list of tokens."""
     return tuple(
-        [
-            name
-            for name, value in columns.items()
-            if isinstance(value, str) or (is_string_list(value) and not is_collection(name))
-        ]
+        name
+        for name, value in columns.items()
+        if isinstance(value, str) or (is_string_list(value) and not is_collection(name))
     )
 
 
@@ -78,13 +81,18 @@ def is_string_list(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(x, str) for x in value)
 
 
+def is_in_an_error(name: str) -> bool:
+    """Whether a dotted name leads into an API's error, whose `message` is no comment."""
+    return not {"error", "errors"}.isdisjoint(fold_name(name).split(".")[:-1])
+
+
 def is_collection(name: str) -> bool:
     """Whether a list of strings under this name is several texts."""
     return fold_name(name).rpartition(".")[2] in COLLECTION_KEYS
 
 
 @lru_cache(maxsize=1024)
-def clash(names: tuple[str, ...]) -> str | None:
+def _clash(names: tuple[str, ...]) -> str | None:
     """The problem of a record in which two keys would name the same column, if it has it."""
     keys = [fold_name(name) for name in names if "." not in name]
     if len(set(keys)) < len(keys):
@@ -97,10 +105,9 @@ def record_table(records: Iterable[Record], source: str) -> Table:
     shapes: dict[tuple[str, ...], tuple[str, ...]] = {}  # so that rows share their names
     filled = []
     for record in records:
-        cells = record.cells()
-        if record.problem or any(map(str.strip, cells.values())):
-            shape = shapes.setdefault(keys := tuple(cells), keys)
-            filled.append((shape, Row(record.line, tuple(cells.values()), record.problem)))
+        keys, cells = tuple(record.cells), tuple(record.cells.values())
+        if record.problem or "".join(cells).strip():
+            filled.append((shapes.setdefault(keys, keys), Row(record.line, cells, record.problem)))
     names = _column_names(Counter(shape for shape, _ in filled))
     check_unpacked(source, cells=len(filled) * len(names))
     rows = []
@@ -123,10 +130,7 @@ def with_path(table: Table, path: str) -> Table:
         return table
     column, keys = table.column(".".join(parts[: ends[-1]])), parts[ends[-1] :]
     cells = [_follow_cell(row.cells[column], keys) for row in table.rows]
-    if not any(cells):
-        return table
-    rows = [replace(r, cells=(*r.cells, cell)) for r, cell in zip(table.rows, cells, strict=True)]
-    return replace(table, names=(*table.names, path), rows=rows)
+    return table.with_columns({path: cells}) if any(cells) else table
 
 
 def _column_names(shapes: Counter[tuple[str, ...]]) -> tuple[str, ...]:

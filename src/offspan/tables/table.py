@@ -1,10 +1,10 @@
-"""Rows of cells, and the grids that each file format offers them in."""
+"""Rows of cells, and tables of them."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 from offspan.errors import OffspanError, excerpt, listing
 
@@ -23,8 +23,7 @@ class RowError(OffspanError):
         super().__init__(f"{source}, row {line}: {problem}")
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """The cells of a row, exactly as given, and the line on which it starts.
 
     Attributes:
@@ -75,6 +74,12 @@ class Table:
             raise OffspanError(f"{self.source}: several columns are named {name!r}. Keep one.")
         return self.header.index(fold_name(name))
 
+    def with_columns(self, columns: Mapping[str, Sequence[str]]) -> "Table":
+        """The table with further columns, each given as its cells under its name."""
+        added = zip(self.rows, zip(*columns.values(), strict=True), strict=True)
+        rows = [Row(row.line, row.cells + cells, row.problem) for row, cells in added]
+        return replace(self, names=(*self.names, *columns), rows=rows)
+
     def checked(self) -> "Table":
         """The table, unless one of its rows could not be read."""
         for row in self.rows:
@@ -83,26 +88,20 @@ class Table:
         return self
 
 
-class Grid(Protocol):
-    """One way to see a file as rows, before it is known which of them is the header."""
-
-    @property
-    def source(self) -> str:
-        """The file or sheet, as messages name it."""
-
-    @property
-    def preview(self) -> Sequence[Row]:
-        """The first rows that are not blank."""
-
-    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
-        """Every row that is not blank, from `first` on, with `width` cells.
-
-        Args:
-            lengths: How many cells a row may have in the file, counting empty ones at its end.
-            spaced: The space after each separator is no part of a cell.
-        """
-
-
 def fold_name(name: str) -> str:
     """The form in which names are compared: without case or surrounding space."""
     return name.strip().casefold()
+
+
+def name_beside(name: str, ours: Container[str], theirs: Container[str]) -> str:
+    """An input column's name, with `input_` before it if one of the model's has it.
+
+    Args:
+        ours: The names of the model's columns, case-folded.
+        theirs: The names of all the input's columns.
+    """
+    if name.casefold() not in ours:
+        return name
+    while (name := f"input_{name}") in theirs:
+        pass
+    return name

@@ -3,10 +3,11 @@
 import io
 import warnings
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import is_not
 from typing import Any
 from zipfile import BadZipFile
 
@@ -29,7 +30,7 @@ class SheetGrid:
     def preview(self) -> Sequence[Row]:
         return self.filled[:PREVIEW_ROWS]
 
-    def rows(self, first: Row, width: int, lengths: Collection[int], spaced: bool) -> Iterator[Row]:
+    def rows(self, first: Row, width: int) -> Iterator[Row]:
         # Cells cannot shift in a sheet, so those to the right of the header are only notes.
         return (Row(row.line, row.cells[:width]) for row in self.filled if row.line >= first.line)
 
@@ -71,32 +72,36 @@ def _choose(sheets: Sequence[Any], source: str, wanted: str | None) -> list[Any]
 def _read(content: bytes, sheet: Any, source: str) -> SheetGrid:
     from openpyxl.utils.escape import unescape
 
-    rows: dict[int, tuple[str, ...]] = {}
+    rows: dict[int, dict[int, str]] = {}
     formulas: set[int] = set()
     for line, cells in _cells(sheet, source):
         if any(cell.data_type == "f" for cell in cells):
             formulas.add(line)
-        texts = tuple(unescape(cell_text(cell.value)) for cell in cells)
-        if any(map(str.strip, texts)):
+        texts = {c.column - 1: unescape(cell_text(c.value)) for c in cells if c.value is not None}
+        if any(map(str.strip, texts.values())):
             rows[line] = texts
     if formulas:
         with closing(_open(content, results=True)) as book:
             for line, cells in _cells(book[sheet.title], source):
-                if line in formulas:
-                    rows[line] = tuple(map(_result, cells, rows[line]))
-    width = max(map(len, rows.values()), default=0)
+                for cell in cells if line in formulas else ():
+                    if typed := rows[line].get(cell.column - 1):
+                        rows[line][cell.column - 1] = _result(cell, typed)
+    width = 1 + max(map(max, rows.values()), default=0)
     check_unpacked(source, cells=width * len(rows))
-    padded = (Row(line, texts + ("",) * (width - len(texts))) for line, texts in rows.items())
+    padded = (Row(line, tuple(row.get(i, "") for i in range(width))) for line, row in rows.items())
     return SheetGrid(source, [row for row in padded if row.filled_width])
 
 
 def _cells(sheet: Any, source: str) -> Iterator[tuple[int, Sequence[Any]]]:
+    """Each row's cells, without the thousands of gaps that a far, formatted cell may cause."""
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     sheet.reset_dimensions()  # some programs state a wrong size
     count = 0
     for line, cells in enumerate(sheet.iter_rows(), 1):
         count += len(cells) or 1
         check_unpacked(source, cells=count)
-        yield line, cells
+        yield line, list(filter(partial(is_not, EMPTY_CELL), cells))
 
 
 def _result(cell: Any, typed: str) -> str:

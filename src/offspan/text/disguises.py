@@ -1,13 +1,16 @@
 """Disguising words as people do to slip them past a filter, for training and for measuring."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from random import Random
 
 import regex
 
+from offspan.schema import Comment
+from offspan.text.words import GRAPHEME
+
 _LONGER_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{3,}")
-_GRAPHEME = regex.compile(r"\X")
 _VOWELS = "aeiou"
 _DIGITS = dict(zip("abegilost", ["4@", "8", "3", "9", "1!", "1", "0", "5$", "7"], strict=True))
 _LOOK_ALIKES = dict(
@@ -35,7 +38,7 @@ def _swapping(table: Mapping[str, str]) -> Disguise:
 
 
 def _between_letters(characters: str) -> Disguise:
-    return lambda word, rng: rng.choice(characters).join(_GRAPHEME.findall(word))
+    return lambda word, rng: rng.choice(characters).join(GRAPHEME.findall(word))
 
 
 def _styled(word: str, rng: Random) -> str:
@@ -49,7 +52,7 @@ def _accented(word: str, rng: Random) -> str:
 
 
 def _stretched(word: str, rng: Random) -> str:
-    letters = _GRAPHEME.findall(word)
+    letters = GRAPHEME.findall(word)
     letters[rng.randrange(len(letters))] *= rng.randint(3, 6)
     return "".join(letters)
 
@@ -64,3 +67,21 @@ DISGUISES: Mapping[str, Disguise] = {
     "spaced": _between_letters(" "),
     "punctuated": _between_letters(".-_*"),
 }
+
+
+def pad(
+    text: str, friendly_words: Sequence[str], rng: Random, count: int = 20, before: bool = False
+) -> str:
+    """The text with `count` words drawn from `friendly_words` after it, or before it."""
+    padding = " ".join(rng.choices(friendly_words, k=count))
+    return f"{padding} {text}" if before else f"{text} {padding}"
+
+
+def disguised_copies(comments: Iterable[Comment], share: float, seed: int) -> Iterator[Comment]:
+    """A copy of this share of the labelled comments. It has their labels, but not their spans."""
+    rng, kinds = Random(seed), list(DISGUISES.values())
+    for comment in comments:
+        if comment.labels and rng.random() < share:
+            text = disguised(comment.text, rng.choice(kinds), rng)
+            if text != comment.text:
+                yield replace(comment, text=text, spans={})

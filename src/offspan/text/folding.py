@@ -6,10 +6,17 @@ No rule looks past white space, so a text folds as its words do. Saved models de
 import re
 import unicodedata
 from functools import cache
+from string import ascii_letters
 
 import regex
 
-from offspan.text.look_alikes import LOOK_ALIKE, in_one_script
+# Greek, Cyrillic and Armenian. Words that join Latin to an Indic script are common, and honest.
+_FOREIGN = range(0x370, 0x590)
+_RUSSIAN = range(0x410, 0x450)
+_LOOK_ALIKE = f"[{chr(_FOREIGN[0])}-{chr(_FOREIGN[-1])}]"
+_HAS_FOREIGN = re.compile(_LOOK_ALIKE)
+_LATIN = re.compile("[A-Za-z]")
+_FOREIGN_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]*?{_LOOK_ALIKE}[^\W\d_]*")
 
 _INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\p{Cf}]"
 # A joiner has a meaning beside a virama, inside an Arabic word, and inside an emoji.
@@ -41,7 +48,7 @@ _STRETCHED = re.compile(r"(.)\1\1+", re.IGNORECASE | re.ASCII)
 _ACCENTED = re.compile("[\xc0-\u024f\u1e00-\u1eff]")
 _TWO_SYLLABLES = re.compile("[aeiouy][^aeiouy]++[aeiouy]", re.IGNORECASE)
 
-FOLDED = "|".join([_INVISIBLE, _LOOSE_ACCENT, _STYLED.pattern, _ACCENTED.pattern, LOOK_ALIKE])
+FOLDED = "|".join([_INVISIBLE, _LOOSE_ACCENT, _STYLED.pattern, _ACCENTED.pattern, _LOOK_ALIKE])
 """The characters, beside ASCII and those that NFKC changes, to which a rule here applies."""
 
 
@@ -49,12 +56,20 @@ def fold(text: str) -> str:
     """The text without invisible characters, styles, look-alikes, digits for letters or stretching.
 
     Accents that belong to a letter stay, since they change the meaning in many languages.
+
+    Example:
+        >>> fold("looooser m0kk4 100k")
+        'looser mokka 100k'
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _PILE_OF_MARKS.sub(r"\1", _HIDDEN.sub("", text)))
-        text = in_one_script(_STYLED.sub(_plain_letter, _DECORATION.sub("", text)))
+        text = _in_one_script(_STYLED.sub(_plain_letter, _DECORATION.sub("", normalised(text))))
     text = _IN_PLACE_OF_LETTERS.sub(_as_letters, text)
     return _STRETCHED.sub(_at_most_twice, text)
+
+
+def normalised(text: str) -> str:
+    """The text in Unicode's form NFKC, without invisible characters."""
+    return unicodedata.normalize("NFKC", _PILE_OF_MARKS.sub(r"\1", _HIDDEN.sub("", text)))
 
 
 def with_unaccented_copies(text: str) -> str:
@@ -89,3 +104,38 @@ def _as_letters(match: re.Match[str]) -> str:
 
 def _at_most_twice(match: re.Match[str]) -> str:
     return match[0][:2] if unicodedata.category(match[1])[0] in "LM" else match[0]
+
+
+def _in_one_script(text: str) -> str:
+    """The text, in which each run of letters that mixes Latin with look-alikes has one script.
+
+    A run stays as it is if neither script has a look-alike for all of its letters.
+    """
+    return _FOREIGN_WORD.sub(_unmixed, text) if _HAS_FOREIGN.search(text) else text
+
+
+def _unmixed(match: re.Match[str]) -> str:
+    word = match[0]
+    if not (latin_letters := len(_LATIN.findall(word))):
+        return word
+    latin, cyrillic = (word.translate(table) for table in _tables())
+    can_be_latin = not _HAS_FOREIGN.search(latin)
+    if not _LATIN.search(cyrillic) and (2 * latin_letters < len(word) or not can_be_latin):
+        return cyrillic
+    return latin if can_be_latin else word
+
+
+@cache
+def _tables() -> tuple[dict[int, str], dict[int, str]]:
+    """What `str.translate` needs to write a word in Latin, and to write it in Cyrillic."""
+    from confusable_homoglyphs.confusables import confusables_data
+
+    def latin_for(letter: str) -> str:
+        similar = (each["c"] for each in confusables_data.get(letter, ()))
+        return next((each for each in similar if len(each) == 1 and each in ascii_letters), "")
+
+    to_latin = {code: latin for code in _FOREIGN if (latin := latin_for(chr(code)))}
+    to_latin[ord("к")] = "k"  # The list has only its capital.
+    to_cyrillic = {ord(to_latin[code]): chr(code) for code in _RUSSIAN if code in to_latin}
+    # These look like small Latin capitals, so they can stand in a Latin word, but not the reverse.
+    return to_latin | str.maketrans({"в": "b", "м": "m", "н": "h", "т": "t"}), to_cyrillic

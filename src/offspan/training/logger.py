@@ -13,9 +13,9 @@ from pytorch_lightning.loggers import WandbLogger
 
 from offspan.errors import OffspanError, first_line, warn
 from offspan.output.files import write_text
-from offspan.runs.folder import RunFolder
-from offspan.runs.settings import experiment_id, settings_of
-from offspan.training.settings import WandbSettings
+from offspan.output.run_folder import RunFolder
+from offspan.training.resuming import paths_in
+from offspan.training.settings import Settings, WandbSettings, experiment_id, settings_of
 
 
 class _RunLogger(WandbLogger):
@@ -40,8 +40,24 @@ class _RunLogger(WandbLogger):
         self._experiment.define_metric("*", step_metric="trainer/global_step", step_sync=True)
 
 
+def has_own_comments(settings: Settings) -> bool:
+    """Whether a run may read more than the published corpora and the embedded sample."""
+    data = [value for name, value in settings.items() if name.startswith("data.")]
+    is_ours = str(settings["data.class_path"]).startswith("offspan.")
+    return not is_ours or bool(settings.get("data.sources")) or any(map(paths_in, data))
+
+
+def is_online(trainer: Trainer) -> bool:
+    """Whether the run logs to a W&B server."""
+    return any(
+        (logger._wandb_init.get("mode") or os.environ.get("WANDB_MODE") or "online") == "online"
+        for logger in trainer.loggers
+        if isinstance(logger, WandbLogger)
+    )
+
+
 def wandb_logger(
-    settings: WandbSettings, run: RunFolder, config: Mapping[str, Any]
+    settings: WandbSettings, run: RunFolder, config: Mapping[str, Any], may_log_text: bool
 ) -> WandbLogger | None:
     """The logger, or `None` where W&B is turned off. Nothing is written yet."""
     mode = settings.mode or os.environ.get("WANDB_MODE") or "offline"
@@ -56,7 +72,7 @@ def wandb_logger(
         id=stored_id or os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4),
         project=settings.project or project or os.environ.get("WANDB_PROJECT") or "offspan",
         group=settings.group or group or os.environ.get("WANDB_RUN_GROUP") or _group(config),
-        config=dict(config),
+        config=dict(config) if may_log_text else _without_outside_text(config),
         mode=mode,
         # Offline too: without it, syncing a resumed run may replace the part before.
         resume="allow",
@@ -68,8 +84,14 @@ def wandb_logger(
 
 
 @contextmanager
-def wandb_session(trainer: Trainer, run: RunFolder) -> Iterator[None]:
+def wandb_session(trainer: Trainer, run: RunFolder, may_log_text: bool) -> Iterator[None]:
     """Open the W&B run, if there is one, and close it with the way that the command ended."""
+    for each in trainer.loggers:
+        if isinstance(each, WandbLogger) and not may_log_text:
+            # What is printed may quote a comment, and so may the user's script or notebook.
+            given = each._wandb_init
+            given["settings"] = given.get("settings") or {"console": "off"}
+            given["save_code"] = bool(given.get("save_code"))
     if not (isinstance(trainer.logger, WandbLogger) and trainer.is_global_zero):
         yield
         return
@@ -95,6 +117,15 @@ def wandb_session(trainer: Trainer, run: RunFolder) -> Iterator[None]:
     finally:
         if experiment is not callers_run:
             _finish(experiment, exit_code)
+
+
+def _without_outside_text(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's own class of data may take its comments as a setting, so only numbers are kept."""
+    data = config["data"]
+    if not data["class_path"].startswith("offspan."):
+        numbers = {k: v for k, v in data.get("init_args", {}).items() if isinstance(v, int | float)}
+        data = {"class_path": data["class_path"], "init_args": numbers}
+    return {**config, "data": data}
 
 
 def _finish(experiment: Any, exit_code: int) -> None:

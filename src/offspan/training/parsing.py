@@ -1,28 +1,30 @@
 """From configs and flags to a model, its data and the span callback."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 from jsonargparse import Namespace, set_parsing_settings
 from jsonargparse.typing import restricted_number_type
+from omegaconf.errors import OmegaConfBaseException
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities import rank_zero_only
 
 from offspan.callbacks import SpanExtraction
 from offspan.datamodules import CommentDataModule
-from offspan.errors import as_path, require
+from offspan.errors import OffspanError, as_path, first_line, require
 from offspan.lightning_modules import ScoredModule
+from offspan.output.run_folder import RunFolder
 from offspan.output.terminal import messages
-from offspan.runs.folder import RunFolder
+from offspan.reading.source import with_full_paths
 from offspan.schema import Task
-from offspan.training.arguments import Arguments
-from offspan.training.parse_errors import RaisingParser, short_parse_errors
-from offspan.training.process_state import borrowed_process
+from offspan.training.configs import Arguments
+from offspan.training.processes import borrowed_process
+from offspan.training.resuming import with_file_lists
 from offspan.training.runs import saved_run
-from offspan.training.saved_settings import with_file_lists
 from offspan.training.settings import CheckpointSettings, WandbSettings
 from offspan.training.trainer import Trainer, register_accelerator_resolver
 
@@ -35,6 +37,17 @@ _TRAINER_DEFAULTS = {
     "use_distributed_sampler": False,  # The DataModules divide each batch themselves.
 }
 _Seed = restricted_number_type("Seed", int, [(">=", 0), ("<", 2**32)])
+_KEY = re.compile(r'Parser key "([^"]+)"')
+_UNKNOWN_KEY = re.compile(r"[Oo]ption '([^'.]+)")
+_PLAIN_WORDS = {
+    r"a <class '([\w.]+)'>": r"\1",
+    r"a typing\.Literal\[(.*)\]": r"one of \1",
+    r'\s*in "<unicode string>",': " at",
+    r"(?s)Subclasses are disabled for DecoderSettings.*": "Give the decoder's class path as "
+    "spans.decoder.name, and its arguments as spans.decoder.settings",
+    r"Unexpected config:.*": "Expected lines of the form `key: value`",
+    r"\s+": " ",
+}
 
 
 class ExperimentCLI(LightningCLI):
@@ -47,7 +60,7 @@ class ExperimentCLI(LightningCLI):
         # Without this, `${...}` is resolved file by file and misses later overrides.
         set_parsing_settings(omegaconf_absolute_to_relative_paths=True)
         register_accelerator_resolver()
-        with short_parse_errors(self.arguments.config_files):
+        with _short_parse_errors(self.arguments.config_files):
             super().__init__(
                 ScoredModule,
                 CommentDataModule,
@@ -55,7 +68,7 @@ class ExperimentCLI(LightningCLI):
                 subclass_mode_data=True,
                 trainer_class=Trainer,
                 trainer_defaults=_TRAINER_DEFAULTS,
-                parser_class=RaisingParser,
+                parser_class=_RaisingParser,
                 parser_kwargs={
                     "prog": f"offspan {command}",
                     "usage": "%(prog)s --config NAME_OR_FILE [--config OVERLAY] [--KEY VALUE ...]",
@@ -111,7 +124,7 @@ class ExperimentCLI(LightningCLI):
 
     def build(self) -> None:
         """Make the data, the model and the trainer. Nothing is written."""
-        with short_parse_errors(self.arguments.config_files):
+        with _short_parse_errors(self.arguments.config_files):
             self.config_init = self.parser.instantiate(self.config)
             self.datamodule, self.model = self.config_init.data, self.config_init.model
             self.trainer = self.instantiate_trainer()
@@ -126,6 +139,8 @@ class ExperimentCLI(LightningCLI):
                 found = [_located(each, run) for each in as_list(value) if isinstance(each, Path)]
                 if found:
                     data[name] = found if isinstance(value, list) else found[0]
+                elif name == "sources" and isinstance(value, list):
+                    data[name] = list(map(with_full_paths, value))
         return self._parsed[arguments].clone()
 
     def config_text(self) -> str:
@@ -151,7 +166,7 @@ def fetch(configs: Sequence[str]) -> str | None:
     with borrowed_process():
         cli = ExperimentCLI("data", [f"--config={name}" for name in configs])
         # No trainer is made, since this machine may lack the devices that the config asks for.
-        with short_parse_errors(cli.arguments.config_files):
+        with _short_parse_errors(cli.arguments.config_files):
             cli.parser.instantiate(cli.config)
     encoder: str | None = cli.config.get("model.init_args.encoder")
     return encoder
@@ -168,3 +183,58 @@ def _located(file: Path, run: RunFolder | None) -> Path:
     if run and file.parent.name == run.data.name and not file.exists():
         file = run.data / file.name if (run.data / file.name).exists() else file
     return file.absolute()
+
+
+class _ParseError(Exception):
+    file: object = None
+
+
+class _RaisingParser(LightningArgumentParser):
+    """Raises where jsonargparse would print a page of usage and exit."""
+
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise _ParseError(message) from ex
+
+    def parse_path(self, path: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().parse_path(path, *args, **kwargs)
+        except _ParseError as error:
+            error.file = path
+            raise
+
+
+@contextmanager
+def _short_parse_errors(config_files: Sequence[Path]) -> Iterator[None]:
+    """Turn a failure to parse the settings, or to build what they name, into one message."""
+    try:
+        yield
+    except (_ParseError, ValueError, OmegaConfBaseException) as error:
+        chain = list(_causes(error))
+        if ours := next((each for each in chain if isinstance(each, OffspanError)), None):
+            raise ours from None
+        if not isinstance(error, _ParseError | OmegaConfBaseException):
+            raise
+        raise OffspanError(_describe(chain, config_files)) from error
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _describe(chain: Sequence[BaseException], config_files: Sequence[Path]) -> str:
+    outer, root = chain[0], chain[-1]
+    problem = first_line(root) if isinstance(root, OmegaConfBaseException) else str(root)
+    for pattern, plain in _PLAIN_WORDS.items():
+        problem = re.sub(pattern, plain, problem)
+    key = ".".join(_KEY.findall(str(outer))) or getattr(outer, "full_key", None)
+    file = getattr(outer, "file", None)
+    if not (file or key) and (unknown := _UNKNOWN_KEY.search(problem)):
+        # Unknown keys outside `model` and `data` are noticed only after the files are merged.
+        name = unknown[1].encode()
+        file = next((each for each in config_files if name in each.read_bytes()), None)
+    return (
+        f"{''.join(f'{place}: ' for place in (file, key) if place)}{problem.rstrip('. ')}. "
+        "`offspan fit --config NAME --print_config` shows the settings of a config."
+    )

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from offspan.errors import OffspanError, require
-from offspan.runs.folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
+from offspan.output.run_folder import CONFIG_FILE, CONFIG_HEADER, RunFolder
 
 
 class RunStoppedError(OffspanError):
     """A signal has stopped a fit, which can be resumed."""
 
-    signal = 0
+    def __init__(self, message: str, signal: int = 0) -> None:
+        super().__init__(message)
+        self.signal = signal
 
 
 def saved_run(config_files: Sequence[Path]) -> RunFolder | None:
@@ -31,7 +33,16 @@ def new_run(name: str) -> RunFolder:
 def checkpoint_to_resume(run: RunFolder, given: str | None) -> Path | None:
     """What a fit starts from. With `last` in a folder that has no checkpoint, it starts anew."""
     if run.holds_a_run():
-        _check_it_resumes(run, given)
+        is_own = given and Path(given).resolve().parent == run.checkpoints.resolve()
+        require(
+            bool(is_own or given in ("last", "best")) and run.config.exists(),
+            f"{run.root} already holds a run. Choose another --run_dir, or go on with that run: "
+            f"{run.command('fit')} --ckpt_path last",
+        )
+        require(
+            run.last.exists() or not run.is_finished(),
+            f"{run.root} holds a finished model but no {run.last.name}. Choose another --run_dir.",
+        )
     if given is None or (given == "last" and not run.last.exists()):
         return None
     return _existing(run, given)
@@ -52,29 +63,6 @@ def run_of(checkpoint: Path) -> RunFolder | None:
     folder = checkpoint.resolve().parent
     run = RunFolder(folder.parent)
     return run if folder == run.checkpoints and run.config.is_file() else None
-
-
-def check_evaluation_is_safe(run: RunFolder, source: RunFolder) -> None:
-    """Refuse to write one run's scores into the folder of another."""
-    require(
-        not run.config.exists() or run.config.samefile(source.config),
-        f"{run.root} holds another run than {source.root}. Choose another --run_dir.",
-    )
-
-
-def _check_it_resumes(run: RunFolder, given: str | None) -> None:
-    resumes = given in ("last", "best") or (
-        given and Path(given).resolve().parent == run.checkpoints.resolve()
-    )
-    require(
-        bool(resumes) and run.config.exists(),
-        f"{run.root} already holds a run. Choose another --run_dir, or go on with that run: "
-        f"{run.command('fit')} --ckpt_path last",
-    )
-    require(
-        run.last.exists() or not run.is_finished(),
-        f"{run.root} holds a finished model but no {run.last.name}. Choose another --run_dir.",
-    )
 
 
 def _existing(run: RunFolder, given: str) -> Path:

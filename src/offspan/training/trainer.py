@@ -10,10 +10,9 @@ from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator, MPSA
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from offspan.encoder.devices import has_bfloat16, require_usable_gpu
 from offspan.errors import OffspanError, first_line, require
-from offspan.models.cuda import require_usable_gpu
-from offspan.models.precision import has_bfloat16
-from offspan.training.cluster import launched_layout, starts_own_processes
+from offspan.training.processes import launched_layout, starts_own_processes
 
 Precision = Literal["auto", "32-true", "bf16-mixed", "16-mixed", "64-true", "32", 32]
 _SETTING_ERRORS = (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError)

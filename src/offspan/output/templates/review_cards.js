@@ -10,7 +10,7 @@ function visible(text) {
   });
 }
 
-const copyOf = (template) =>
+const fromTemplate = (template) =>
   document.getElementById(template).content.firstElementChild.cloneNode(true);
 
 function setAttribute(element, name, value) {
@@ -18,13 +18,24 @@ function setAttribute(element, name, value) {
   else element.setAttribute(name, value);
 }
 
+// The key of each label of each task. A label that is a digit has that digit.
+const labelKeys = tasks.map(({ labels }) => {
+  const own = labels.map((label) => /^(\d)(\.0+)?$/.exec(label)?.[1]);
+  const free = [..."1234567890"].filter((digit) => !own.includes(digit));
+  return own.map((digit) => digit ?? free.shift());
+});
+
 class Card {
   constructor(comment) {
     this.comment = comment;
-    this.element = copyOf("card");
+    this.element = fromTemplate("card");
     this.element.dataset.comment = comment;
     this.element.setAttribute("aria-label", `Comment ${visible(comments[comment].id)}`);
     this.part(".id bdi").textContent = visible(comments[comment].id);
+    const ids = copies[comment].map((copy) => `#${visible(comments[copy].id)}`);
+    this.part(".copies").hidden = !ids.length;
+    this.part(".copies bdi").textContent =
+      ids.slice(0, 3).join(", ") + (ids.length > 3 ? ` and ${ids.length - 3} more` : "");
     this.rows = tasks.map((_, task) => this.makeRow(task));
     this.part(".tasks").append(...this.rows);
     this.lines = new Map();
@@ -41,21 +52,27 @@ class Card {
   }
 
   makeRow(task) {
-    const row = copyOf("task");
-    const { label, score, list } = comments[this.comment].answers[task];
+    const row = fromTemplate("task");
+    const { label, score, decidedBy } = comments[this.comment].answers[task];
     const [name, labels] = [visible(tasks[task].name), tasks[task].labels.map(visible)];
     row.dataset.task = task;
     row.setAttribute("aria-label", name);
     row.querySelector(".name").textContent = name;
     row.querySelector(".model bdi").textContent = labels[label];
     row.querySelector(".model .score").textContent = score.toFixed(2);
-    row.querySelector(".model .list").textContent = list ? `by the ${list} list` : "";
+    const notes = [
+      decidedBy && (decidedBy === "correction" ? "by a correction" : `by the ${decidedBy} list`),
+      comments[this.comment].unknownScript && "in a script that the model has not learnt",
+    ];
+    row.querySelector(".model .list").textContent = notes.filter(Boolean).join(", ");
     row.querySelector(".model [role=img]").hidden = !flags(task, label);
     row.querySelector("[data-action=mark]").hidden = !tasks[task].clean.length;
     labels.forEach((text, place) => {
-      const button = copyOf("label");
+      const button = fromTemplate("label");
       button.dataset.label = place;
-      button.textContent = text;
+      button.querySelector("bdi").textContent = text;
+      button.querySelector("kbd").textContent = labelKeys[task][place] ?? "";
+      setAttribute(button, "aria-keyshortcuts", labelKeys[task][place] ?? null);
       button.classList.toggle("suggested", place === label);
       row.querySelector(".labels").append(button);
     });
@@ -65,7 +82,7 @@ class Card {
   // The comment with one task's marks. Each piece is an element, and every second one a word.
   line(task) {
     if (!this.lines.has(task)) {
-      const line = copyOf("line");
+      const line = fromTemplate("line");
       line.dataset.task = task;
       line.classList.add(`task-${task % 5}`);
       line.style.order = task;
@@ -86,12 +103,17 @@ class Card {
     return this.line(task).querySelectorAll("[data-word]");
   }
 
+  // Whether a line of its text can be read, below the bar that stays at the top.
+  isInView() {
+    const { top, bottom } = this.part(".lines").getBoundingClientRect();
+    const bar = document.querySelector(".legend").getBoundingClientRect();
+    return Math.min(bottom, innerHeight) - Math.max(top, bar.bottom) >= Math.min(24, bottom - top);
+  }
+
   paint() {
     const answers = decisions.answers(this.comment);
-    const isChanged = answers.some(
-      (own, task) => own && own.label !== comments[this.comment].answers[task].label,
-    );
-    const state = isChanged ? "changed" : answers.every(Boolean) ? "confirmed" : "partly confirmed";
+    const agreed = answers.every(Boolean) ? "confirmed" : "partly confirmed";
+    const state = isChanged(this.comment, answers) ? "changed" : agreed;
     this.part(".state").textContent = answers.some(Boolean) ? `✓ ${state}` : "";
     this.part("[data-action=reset]").hidden = !answers.some(Boolean);
     this.element.classList.toggle("reviewed", answers.some(Boolean));
@@ -115,8 +137,9 @@ class Card {
     const mark = row.querySelector("[data-action=mark]");
     mark.setAttribute("aria-pressed", this.isMarking && task === this.task);
     const keep = row.querySelector("[data-action=keep]");
-    keep.hidden = own?.marks === undefined && !marksOf(this.comment, task).includes("1");
-    keep.setAttribute("aria-pressed", own?.marks !== undefined);
+    const isOwn = own?.marks !== undefined && flags(task, own.label);
+    keep.hidden = !isOwn && !marksOf(this.comment, task).includes("1");
+    keep.setAttribute("aria-pressed", isOwn);
   }
 
   paintLine(task) {

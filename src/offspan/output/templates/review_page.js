@@ -3,10 +3,15 @@
 const PAGE_SIZE = 50; // Only so many comments are on the screen, which keeps a long list quick.
 const byId = (id) => document.getElementById(id);
 const counted = (number) => number.toLocaleString("en");
-const searched = comments.map(({ id, pieces }) => `${id} ${pieces.join("")}`.toLowerCase());
+const distinct = [...comments.keys()].filter((comment) => comments[comment].copyOf === undefined);
+const searched = comments.map((_, comment) => {
+  const ids = [...copies[comment], comment].map((place) => comments[place].id);
+  return `${ids.join(" ")} ${textOf(comment)}`.toLowerCase();
+});
 let matching = []; // Deciding does not change this list, so no comment jumps away.
 let first = 0;
 let cards = new Map();
+let current = null; // The comment that last had the focus.
 
 function filter() {
   const wanted = byId("search").value.trim().toLowerCase();
@@ -14,7 +19,7 @@ function filter() {
   const judged = [...tasks.keys()].filter((task) =>
     Number.isNaN(Number(show)) ? tasks[task].clean.length : task === Number(show),
   );
-  matching = [...comments.keys()].filter((comment) => {
+  matching = distinct.filter((comment) => {
     const { answers } = comments[comment];
     const isFlagged = judged.some((task) => flags(task, answers[task].label));
     return (
@@ -24,7 +29,7 @@ function filter() {
       searched[comment].includes(wanted)
     );
   });
-  byId("count").textContent = `${counted(matching.length)} of ${counted(comments.length)} match`;
+  byId("count").textContent = `${counted(matching.length)} of ${counted(distinct.length)} match`;
   byId("least-value").textContent = Number(least).toFixed(2);
   showPageOf(0);
 }
@@ -46,14 +51,81 @@ function goTo(place) {
   const { element } = cards.get(matching[place]);
   element.focus({ preventScroll: true });
   element.scrollIntoView({ block: "nearest" });
+  // Of a card that is taller than the screen, only the buttons may have come into view.
+  if (!cards.get(matching[place]).isInView()) element.scrollIntoView();
 }
 
 function showProgress() {
-  const { byComment, history, isStored } = decisions;
+  const { byComment, history } = decisions;
+  const pending = [...byComment.values()].filter((decision) => decision.pending).length;
+  byId("pending").textContent = pending ? `${counted(pending)} not downloaded` : "all downloaded";
+  byId("pending").hidden = !byComment.size;
   byId("done").textContent = `${counted(byComment.size)} reviewed`;
   byId("undo").disabled = !history.length;
   byId("download").disabled = byId("erase").disabled = !byComment.size;
-  byId("unsaved").hidden = isStored;
+  byId("unsaved").hidden = storage.works;
+}
+
+// Lists what other pages have left in this browser, and has not been downloaded or taken in.
+function showEarlierWork() {
+  const offers = [];
+  const offer = (stored, describe, action, use) => {
+    if (!stored.length) return;
+    const item = fromTemplate("offer");
+    const [take, erase] = item.querySelectorAll("button");
+    const last = new Date(stored.reduce((time, [, each]) => Math.max(time, each.time), 0));
+    const when = last.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+    const count = `${counted(stored.length)} decision${stored.length > 1 ? "s" : ""}`;
+    item.querySelector("span").textContent = `${when}: ${count} ${describe}`;
+    [take.textContent, take.hidden] = [action, !use];
+    take.addEventListener("click", () => {
+      use(stored);
+      showAll();
+    });
+    erase.addEventListener("click", () => {
+      if (!confirm(`Delete ${count} of another page? This cannot be undone.`)) return;
+      stored.forEach(([key]) => storage.set(key, null));
+      showEarlierWork();
+    });
+    offers.push(item);
+  };
+  for (const [, stored] of otherPages(PREFIX)) {
+    const left = stored.filter(([, { pending }]) => pending);
+    const title = visible(left[0]?.[1].pending.title ?? "");
+    offer(left, `on “${title}”, not downloaded.`, "Save as a file", saveEarlier);
+  }
+  for (const [name, stored] of otherPages(FIRST_PREFIX)) {
+    const older = "from a page of an older offspan";
+    if (name === page.textsName) {
+      const left = stored.filter(([key]) => {
+        const place = placeIn(key);
+        return !decisions.byComment.has(comments[place].copyOf ?? place);
+      });
+      offer(left, `on these comments, ${older}.`, "Continue with them", adoptEarlier);
+    } else {
+      const how = "Open that page, or write it again with the same model and file.";
+      offer(stored, `on other comments, ${older}, which kept no text. ${how}`, "");
+    }
+  }
+  byId("offers").replaceChildren(...offers);
+  byId("earlier").hidden = !offers.length;
+}
+
+const placeIn = (key) => Number(key.split(" ")[2]);
+
+function saveEarlier(stored) {
+  saveFile(stored.map(([, decision]) => ({ ...decision, ...decision.pending })));
+  stored.forEach(([key, { pending, ...decision }]) => storage.set(key, decision));
+}
+
+function adoptEarlier(stored) {
+  stored.forEach(([key, decision]) => decisions.adopt(placeIn(key), decision));
+}
+
+function showAll() {
+  cards.forEach((card) => card.paint());
+  showProgress();
+  showEarlierWork();
 }
 
 function say(message) {
@@ -75,23 +147,25 @@ function undo() {
     byId("filters").reset();
     filter();
   }
-  if (cardOf(document.activeElement)?.comment !== comment) goTo(matching.indexOf(comment));
+  const focused = cardOf(document.activeElement);
+  if (focused?.comment !== comment || !focused.isInView()) goTo(matching.indexOf(comment));
   showChange(cards.get(comment));
   say(`Undone. ${cards.get(comment).summary()}`);
 }
 
 function download() {
-  const file = new Blob(jsonLines(), { type: "application/x-ndjson" });
-  const link = document.createElement("a");
-  [link.href, link.download] = [URL.createObjectURL(file), "corrections.jsonl"];
-  link.click();
+  if (!decisions.byComment.size) return;
+  saveFile(decisions.handOver());
+  showProgress();
+  cards.get(current)?.element.focus({ preventScroll: true });
+  say("Downloaded.");
 }
 
 function erase() {
   if (!confirm("Erase all your decisions on this page? This cannot be undone.")) return;
   decisions.erase();
   filter();
-  showProgress();
+  showAll();
 }
 
 const cardOf = (element) => cards.get(Number(element?.closest("article")?.dataset.comment));
@@ -138,7 +212,7 @@ function chooseTask(card, task) {
 
 const actions = {
   label(card, label) {
-    if (label >= tasks[card.task].labels.length) return;
+    if (label < 0) return;
     chooseLabel(card.comment, card.task, label);
     showChange(card);
   },
@@ -178,30 +252,41 @@ const keys = {
   Escape: stopMarking,
   m: actions.keep,
   x: actions.reset,
-  u: undo,
 };
+const pageKeys = { u: undo, d: download };
+
+// What a key does, or nothing if it is the browser's.
+function actionOf(key, event) {
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  if (ctrlKey || metaKey) return key === "z" && !shiftKey && undo;
+  if (Object.hasOwn(pageKeys, key)) return pageKeys[key];
+  const card = cardOf(target);
+  if (!card) return ["j", "k"].includes(key) && focusInView;
+  const isDigit = /^\d$/.test(key);
+  const pressesButton = ["Enter", " "].includes(key) && target.matches("button");
+  const isOurs = key === " " ? target.dataset.word : isDigit || Object.hasOwn(keys, key);
+  if (!card.isInView()) return (isOurs || pressesButton) && focusInView;
+  if (!isOurs || pressesButton) return;
+  if (isDigit) return () => actions.label(card, labelKeys[card.task].indexOf(key));
+  return () => keys[key](card, event);
+}
+
+// Nobody decides a comment unseen: the key only moves to one that can be read.
+function focusInView() {
+  const seen = [cards.get(current), ...cards.values()].find((card) => card?.isInView());
+  goTo(matching.indexOf((seen ?? cards.get(current))?.comment ?? matching[first]));
+}
 
 function onKey(event) {
-  const { target, ctrlKey, metaKey, altKey, shiftKey } = event;
   // On a Tamil or Arabic keyboard a letter's key types something else, so its place counts.
   const typed = /^[ -~]+$/.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "");
   const key = typed.length === 1 ? typed.toLowerCase() : typed;
-  const card = cardOf(target);
-  if (target.matches("input, select") || altKey) return;
-  if (ctrlKey || metaKey) {
-    if (key !== "z" || shiftKey) return;
-    undo();
-  } else if (!card) {
-    if (key !== "j") return;
-    goTo(first);
-  } else if (/^[1-9]$/.test(key)) {
-    actions.label(card, key - 1);
-  } else {
-    const isNative = key === " " ? !target.dataset.word : key === "Enter" && target.matches("button");
-    if (isNative || !Object.hasOwn(keys, key)) return;
-    keys[key](card, event);
-  }
-  event.preventDefault();
+  if (event.target.matches("input, select") || event.altKey) return;
+  const action = actionOf(key, event);
+  // A key that is held down may move, but never decides or presses a button.
+  const isIgnored = event.repeat && !/^(j|k|Arrow.*)$/.test(key);
+  if (action || (isIgnored && key === "Enter")) event.preventDefault();
+  if (action && !isIgnored) action();
 }
 
 function onClick({ target, shiftKey }) {
@@ -223,18 +308,28 @@ byId("next").addEventListener("click", () => goTo(first + PAGE_SIZE));
 byId("undo").addEventListener("click", undo);
 byId("download").addEventListener("click", download);
 byId("erase").addEventListener("click", erase);
-// The same page may be open in another tab.
+byId("list").addEventListener("focusin", ({ target }) => (current = cardOf(target).comment));
+byId("moderator").addEventListener("input", () => storage.set(MODERATOR_KEY, moderator()));
+// A click on the bar's buttons leaves the focus, and so the place, where it is.
+for (const id of ["undo", "download"]) {
+  byId(id).addEventListener("mousedown", (event) => event.preventDefault());
+}
+// This page, or another, may be open in a second tab.
+let refresh;
 addEventListener("storage", ({ key }) => {
-  decisions.loadKey(key);
-  cards.forEach((card) => card.paint());
-  showProgress();
+  if (key?.startsWith(decisions.prefix)) decisions.load(key);
+  clearTimeout(refresh); // A download there changes many keys at once.
+  refresh = setTimeout(showAll, 50);
 });
 addEventListener("beforeunload", (event) => {
-  if (!decisions.isStored && decisions.byComment.size) event.preventDefault();
+  const isPending = [...decisions.byComment.values()].some((decision) => decision.pending);
+  if (!storage.works && isPending) event.preventDefault();
 });
 
-decisions.load();
+history.scrollRestoration = "manual"; // The page opens at the latest decision instead.
+byId("moderator").value = storage.get(MODERATOR_KEY) ?? "";
+storage.keys(decisions.prefix).forEach((key) => decisions.load(key));
 filter();
-showProgress();
+showAll();
 const latest = [...decisions.byComment].find(([, { time }]) => time === decisions.lastTime);
 if (latest) goTo(matching.indexOf(latest[0]));

@@ -1,1 +1,0 @@
-"""Linear models on hashed character n-grams. Using them needs only NumPy."""

@@ -1,1 +1,0 @@
-"""A gold file and a file of predictions, read in any format and paired row by row."""

@@ -1,0 +1,1 @@
+"""Opening a model folder, and the way from texts to results."""

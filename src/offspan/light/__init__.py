@@ -1,0 +1,1 @@
+"""The light model, which reads character n-grams and needs no torch."""

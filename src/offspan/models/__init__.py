@@ -1,1 +1,0 @@
-"""Tokenizers, encoders, poolers and heads, and the folder that stores them."""

@@ -1,1 +1,0 @@
-"""Turning a model that runs on torch into one that runs on onnxruntime."""

@@ -1,1 +1,0 @@
-"""Run folders, and the settings that they hold. Nothing here needs torch."""

@@ -1,1 +1,0 @@
-"""The routes of Google's Perspective API, which is also called the Comment Analyzer."""
