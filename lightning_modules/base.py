@@ -151,11 +151,9 @@ class CommentModule(ScoredModule):
             for task in (t for t, source in token_head.learns_from.items() if source == "spans"):
                 token_head.start_from(task, data.marked_share(task))
         if stage == "fit" and self.classifier.ngram_weight:
-            self.classifier.ngrams = self._fit_ngrams(
-                data.some_training_rows(_MOST_COMMENTS_FOR_NGRAMS),
-                data.comments("val"),
-                data.balance,
-            )
+            with self.fitting_ngrams():
+                rows = data.some_training_rows(_MOST_COMMENTS_FOR_NGRAMS)
+                self.classifier.ngrams = self._fit_ngrams(rows, data.comments("val"), data.balance)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         steps = self.trainer.estimated_stepping_batches

@@ -41,6 +41,7 @@ class LightModule(ScoredModule):
         buckets: How many weights each label has: a power of two. Many languages need more.
         start_from: `base`, or a light model's folder, whose weights the n-grams go on from.
             Validation decides how much of them to keep. With null, they start from nothing.
+        word_pairs: Also learn from pairs of neighbouring words, such as "hate you".
     """
 
     classifier: NgramBackend
@@ -56,6 +57,7 @@ class LightModule(ScoredModule):
         part_penalty: float | None = None,
         buckets: int = BUCKETS,
         start_from: str | None = None,
+        word_pairs: bool = False,
     ) -> None:
         super().__init__(tasks, threshold, false_alarm_rate, part_penalty, start_from)
         require_number("model.penalty", penalty, 0.001, 1000)
@@ -63,7 +65,7 @@ class LightModule(ScoredModule):
             buckets.bit_count() == 1 and 2**10 <= buckets <= 2**24,
             f"model.buckets is {buckets}. It must be a power of two, from 1024 to 16777216.",
         )
-        self.penalty, self.buckets = penalty, buckets
+        self.penalty, self.buckets, self.word_pairs = penalty, buckets, word_pairs
         self.cleaning = cleaning or Cleaning()
         self.span_tasks = span_tasks
         self.classifier = fit_backend(self.tasks, [], self.cleaning, span_tasks)
@@ -88,10 +90,11 @@ class LightModule(ScoredModule):
         tasks, cleaning, rows = self.tasks, self.cleaning, batch.comments
         settings = (batch.balance, self.penalty, self.part_penalty)
         validation = Validation.of(tasks, cleaning, settings, rows, batch.validation)
-        start = self.ancestor.best_start(validation)
-        self.classifier = fit_backend(
-            tasks, rows, cleaning, self.span_tasks, *settings, start, self.buckets
-        )
+        with self.fitting_ngrams():
+            start, sizes = self.ancestor.best_start(validation), (self.buckets, self.word_pairs)
+            self.classifier = fit_backend(
+                tasks, rows, cleaning, self.span_tasks, *settings, start, *sizes
+            )
         if self.fits_thresholds and validation.is_crossed:
             fair = self.ancestor.fair(validation)
             fitted = fair.thresholds(start, self.false_alarm_rate, self._macro)

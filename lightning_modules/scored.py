@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
@@ -15,6 +16,7 @@ from offspan.explain.storage import TrainedBackend
 from offspan.inference.ancestry import Ancestor
 from offspan.inference.folder import FORMAT_VERSION
 from offspan.metrics.labels import Answers, fit_thresholds, scores_to_log
+from offspan.output.progress import still_working
 from offspan.schema import Task
 
 _ADDED_IN_VERSION_2 = {"token_head": {}, "ngrams": False}
@@ -74,6 +76,11 @@ class ScoredModule(LightningModule, ABC):
         if len(everyone) > 1:
             distributed.all_gather_object(everyone, own)
         return everyone
+
+    def fitting_ngrams(self) -> AbstractContextManager[None]:
+        """The context for that work, which has no steps that a job's log could show."""
+        shown = bool(self.trainer.progress_bar_callback) and self.trainer.is_global_zero
+        return still_working("Fitting the n-grams", shown)
 
     def answers(self, split: str) -> Answers:
         """The comments just read, with their probabilities. Every process must call this."""

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from offspan.datamodules.batches import CommentBatches
 from offspan.schema import Comment
-from tests.support.commands import exported, offspan, on_run, refusal, short_fit, spawn
+from tests.support.commands import exported, light_fit, offspan, on_run, refusal, short_fit, spawn
 from tests.support.faults import at_step
 
 STEPS = 40
@@ -146,6 +146,13 @@ def test_a_log_gets_plain_lines(encoder, tmp_path, capsys, monkeypatch):
     assert re.search(rf"^Explaining with ig: 1 of 4 comments, {rate}, 0 min left$", log, re.M)
     assert re.search(rf"^Labelling: 2 comments, {rate}$", log, re.M)
     assert "\x1b" not in log
+
+
+@pytest.mark.parametrize("shown", [True, False])
+def test_a_log_hears_of_a_fit_that_has_no_steps(capsys, monkeypatch, shown):
+    monkeypatch.setattr("offspan.output.progress.SECONDS_BETWEEN_LINES", 0.001)
+    offspan(*light_fit("spans_zero_shot", "run", {"trainer.enable_progress_bar": shown}))
+    assert ("Fitting the n-grams: 0 min so far" in capsys.readouterr().err) == shown
 
 
 @pytest.mark.slow

@@ -83,6 +83,25 @@ def test_only_a_source_that_should_have_two_classes_is_warned_of():
     assert re.findall(r"Source (\w+) has only one class", report) == ["marked_jsonl", "rude_csv"]
 
 
+def test_a_source_that_shares_no_task_is_warned_of():
+    assert "teaches only" not in "\n".join(mixed(SOURCES).report)
+    write_table("data/more.csv", [("text", "label"), *((f"more {n}", n % 2) for n in range(40))])
+    report = "\n".join(mixed(SOURCES + "- {train_file: more.csv}").report)
+    assert re.findall(r"Source (\w+) teaches only (\w+)", report) == [("more_csv", "label")]
+
+
+@pytest.mark.parametrize(
+    ("entry", "says"),
+    [
+        ("{train_file: first.tsv, tasks: {2: null}}", "a task has no name"),
+        ("{corpus: base, weight: 0.5}", "takes no other key"),
+    ],
+)
+def test_an_entry_that_could_be_misread_is_refused(entry, says):
+    with pytest.raises(OffspanError, match=says):
+        mixed(f"- {entry}")
+
+
 def test_a_text_that_one_source_scores_trains_in_none():
     write_table(
         "data/val.csv", [("text", "aggression"), *((f"film {n}", "NAG") for n in range(50))]

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offspan.light.fitting import fit_labels
+from offspan.light.fitting import fit_backend, fit_labels
 from offspan.light.label_model import LabelModel
+from offspan.light.starting import Start
 from offspan.light.weights import NgramWeights
 from offspan.schema import Comment, Task
 from offspan.text import ngrams as hashing
@@ -109,3 +110,36 @@ def test_balance_gives_a_rare_label_its_half():
         model = fit_labels([RUDE], comments, Cleaning(), balance)
         found = model.probabilities(model.logits(["same"]))["rude"][0, 1]
         assert found == pytest.approx(share, abs=0.01)
+
+
+ORDERED = [("dog bites man", "no"), ("man bites dog", "yes"), ("so it is", "no")] * 30
+
+
+@pytest.fixture(scope="module")
+def paired():
+    rows = [Comment(str(n), text, {"rude": label}) for n, (text, label) in enumerate(ORDERED)]
+    return fit_backend([RUDE], rows, Cleaning(), part_penalty=0.7, word_pairs=True)
+
+
+def test_word_pairs_tell_what_the_words_alone_cannot(paired):
+    model = paired.labels.whole
+    said = ["a Man  bites, dog!", "a dog bites man", "a nam bites god", "a god bites nam"]
+    rude, harmless, *anagrams = model.probabilities(model.logits(said))["rude"][:, 1]
+    assert rude > 0.7 > 0.3 > harmless
+    assert anagrams[0] == anagrams[1]
+
+
+@given(st.lists(st.sampled_from(["man", "bites", "dog", "man bites", " ", ""]) | texts, min_size=1))
+def test_a_pair_counts_within_a_text_and_never_across_two(paired, words):
+    for model in (paired.labels, paired.labels.whole):
+        assert model.logits(words).tolist() == [model.logits([x])[0].tolist() for x in words]
+        whole = model.word_logits(words).sum(axis=0) + model.bias
+        assert whole == pytest.approx(model.logits([" ".join(words)])[0])
+
+
+def test_a_fit_keeps_the_pairs_of_its_start(paired):
+    rows = [Comment("1", "zork", {"rude": "yes"}), Comment("2", "hello", {"rude": "no"})]
+    said = ["man bites dog", "dog bites man"]
+    model = fit_labels([RUDE], rows, Cleaning(), False, start=Start(paired, {"rude": 0.5}))
+    gaps = [np.diff(each.logits(said)[:, 0]) for each in (model, paired.labels.whole)]
+    assert gaps[0] == pytest.approx(gaps[1] / 2, rel=0.01)

@@ -43,6 +43,7 @@ WORDS = Cleaning(fold=True, only_words=True)
     [
         "115 64 3.5 10/10 1,000 $5k 50% +91-98400-12345 १२३ 1️⃣",
         "10:30 10:30pm 5PM 6p.m. 2nd 1h30m 2024-01-15T10:30:00Z",
+        "1hr 50cm 55lbs 15cr 5mins 64GB 1.5kg 4G A55 (S23)",
         "https://youtu.be/EoQugC3iLzG (www.example.org/a,b) youtu.be/l00su example.com",
         "@ravi @ravi.kumar_07, (@ரவி) ravi.k@example.com",
         "&amp; &#39; &lt;3 &#x1F602;",
@@ -60,6 +61,7 @@ def test_what_is_no_word_is_not_read(text):
     [
         ("@ravi l00su 115", ["l00su"], "loosu"),
         ("5h!t 5h1t @ss b@stard", ["5h!t", "5h1t", "@ss", "b@stard"], "5hit shit @ss bastard"),
+        ("a55 A55HOLE 5lut", ["a55", "A55HOLE", "5lut"], "ass AssHOLE slut"),
         ("m 0 k k 4", ["m 0 k k 4"], "mokka"),
         ("super😂😂 you🖕🏽 🖕", ["super😂😂", "you🖕🏽", "🖕"], "super you🖕 🖕"),
         ("&quot;loosu&quot;", ["loosu"], "loosu"),

@@ -60,7 +60,11 @@ def gather(own: Source, sources: Sequence[Source], corpus: Splits | None = None)
         )
     corpus = _unscored(corpus, excluded) if corpus and excluded else corpus
     splits = with_corrections(_mixed(with_names(sources), corpus, excluded), own)
-    return splits if corpus else check_splits(splits, "The sources", "Add a source with another.")
+    return (
+        splits
+        if corpus
+        else check_splits(splits, "The sources", "Add a source, or raise a weight.")
+    )
 
 
 def _mixed(sources: Sequence[Source], corpus: Splits | None, excluded: list[Comment]) -> Splits:
@@ -76,6 +80,13 @@ def _mixed(sources: Sequence[Source], corpus: Splits | None, excluded: list[Comm
             known += part.tasks
     require(bool(known), "The sources have no labels. Add one with a train_file or a span_file.")
     tasks = corpus.tasks if corpus else _common_tasks(sources, parts, report)
+    for name, part in list(parts.items())[1:] if not corpus else ():
+        theirs = {t.name for other in parts.values() if other is not part for t in other.tasks}
+        if theirs.isdisjoint(own := [task.name for task in part.tasks]):
+            report.add(
+                f"warning: Source {name} teaches only {listing(own)}, which no other source has. "
+                f"To teach {listing(sorted(theirs))}, name that in its tasks or span_task."
+            )
     abusive = [
         c
         for part in (*([corpus] if corpus else ()), *parts.values())

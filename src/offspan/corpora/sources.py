@@ -52,7 +52,12 @@ def expanded(entries: Sequence[Any]) -> Iterator[Any]:
         next(expanded([{"corpus": "base"}]))["corpus"]  # "wikipedia-talk"
     """
     for entry in entries:
-        if entry == {"corpus": "base"}:
+        if isinstance(entry, Mapping) and entry.get("corpus") == "base":
+            require(
+                len(entry) == 1,
+                "{corpus: base} stands for many sources, and takes no other key. To change one, "
+                "copy the list from `offspan configs base`.",
+            )
             config = yaml.safe_load(
                 (resources.files("offspan.configs") / "base.yaml").read_text("utf-8")
             )

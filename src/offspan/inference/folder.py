@@ -228,6 +228,11 @@ def open_model(
     path, allowed = model_path(name), as_names("allow", allow)
     # As typed, because a Windows path would turn the slash of `owner/name` around.
     hub_name = _HUB_NAME.fullmatch(str(name)) if not path.parent.exists() else None
+    require(
+        bool(hub_name) or path.exists() or not _HUB_NAME.fullmatch(str(name)),
+        f"There is no folder {path}. Pass the model/ folder of a run. For a model on the Hugging "
+        f"Face Hub, work in a folder that has no {path.parent}/.",
+    )
     if hub_name and (downloaded := _from_hub(hub_name[0])):
         path, hub_name = downloaded, None
     is_ours = any((path / file).exists() for file in (SETTINGS_FILE, HEADS_FILE))

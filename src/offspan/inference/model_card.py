@@ -24,14 +24,19 @@ _KINDS = {
 _USE = """```python
 import offspan
 
-model = offspan.load("owner/name")  # this model's name on the Hub, or its folder
+model = offspan.load("owner/name")  # this model's name, or its folder
 print(model.label("a comment")[0].labels)
 ```"""
 _LIMITS = (
     "It reads one comment at a time, without the conversation around it. It can miss sarcasm and "
     "veiled threats, and can flag quoted abuse, dialects and words that only name a group.",
-    "Its scores hold for comments like those that it was trained on. Run `offspan audit` on your "
-    "own comments before you rely on it, and let people decide what matters.",
+    "Its scores hold for comments like those that it was trained on, and are often much lower on "
+    "another platform. Run `offspan audit` on your own comments before you rely on it, and let "
+    "people decide what matters.",
+)
+_LIMIT_OF_NGRAMS = (
+    "It knows words, not meaning. It misses much abuse that has no rude word, even plain threats "
+    "and hate speech, and flags rude words that are negated or friendly."
 )
 
 
@@ -89,6 +94,7 @@ class ModelCard:
             f"tags: [{', '.join(tags)}]",
             *["license: cc-by-nc-sa-4.0"] * self._is_non_commercial(),
         ]
+        limits = [self._scripts(), *[_LIMIT_OF_NGRAMS] * (backend == "ngrams"), *_LIMITS]
         blocks = [
             "\n".join(["---", *header, "---"]),
             "# An offspan model",
@@ -100,7 +106,7 @@ class ModelCard:
             *self._data(),
             *self._scores(changes),
             "## Limits",
-            "\n".join(f"- {limit}" for limit in (self._scripts(), *_LIMITS)),
+            "\n".join(f"- {limit}" for limit in limits),
         ]
         return "\n\n".join(filter(None, blocks)) + "\n"
 

@@ -28,7 +28,7 @@ from offspan.light.word_scores import (
 from offspan.schema import Comment, Task
 from offspan.scoring.spans import mistake_cost
 from offspan.text.cleaning import Cleaning
-from offspan.text.ngrams import LONGEST_NGRAM, NO_NGRAM, Integers, in_chunks
+from offspan.text.ngrams import LONGEST_NGRAM, NO_NGRAM, Hashes, Integers, in_chunks
 from offspan.text.offsets import clip_spans, words_to_learn
 
 Booleans = NDArray[np.bool_]
@@ -38,6 +38,7 @@ BUCKETS = 2**19
 _C_LABELS, _C_WORDS, _C_TAGGER = 3.0, 1.0, 0.5
 # In the tagger, a column with a smaller scale is penalised more.
 _NEIGHBOUR_SCALE, _FEATURE_SCALE, _BIAS_SCALE = 0.7, 0.3, 3.0
+_PAIR_SCALE, _LEAST_PAIR_WEIGHT = 3.0, 0.5
 _SOLVER = {"method": "L-BFGS-B", "jac": True, "options": {"maxiter": 100, "maxcor": 6}}
 _CLEANED_AT_ONCE = 32  # comments
 _WORD_ODDS_SCALE = 1.4  # the penalty flattens the odds, which would make spans too wide
@@ -54,6 +55,7 @@ def fit_backend(
     part_penalty: float | None = None,
     start: Start | None = None,
     buckets: int = BUCKETS,
+    word_pairs: bool = False,
 ) -> NgramBackend:
     """Learn labels and word scores, and return the whole light model.
 
@@ -66,6 +68,7 @@ def fit_backend(
         part_penalty: If given, the model also judges each comment by its most abusive part.
         start: A model to go on from. Its tagger serves even where no comment has spans.
         buckets: How many weights each label has, or as many as the start has if that is more.
+        word_pairs: Also learn weights for pairs of neighbouring words. The start's are always kept.
 
     Example:
         rows = [Comment("1", "you fool", {"rude": "yes"}), Comment("2", "hello", {"rude": "no"})]
@@ -80,7 +83,8 @@ def fit_backend(
             tagger = _tagger_of(task, comments, cleaning, odds, penalty, tagger)
         if tagger:
             words.taggers[task.name] = tagger
-    labels = fit_labels(tasks, comments, cleaning, balance, penalty, part_penalty, start, buckets)
+    settings = (balance, penalty, part_penalty, start, buckets, word_pairs)
+    labels = fit_labels(tasks, comments, cleaning, *settings)
     return NgramBackend(tasks, cleaning, labels.arrays() | words.arrays())
 
 
@@ -93,19 +97,25 @@ def fit_labels(
     part_penalty: float | None = None,
     start: Start | None = None,
     buckets: int = BUCKETS,
+    word_pairs: bool = False,
 ) -> LabelModel:
     """As `fit_backend`, but return a model of the labels alone. A comment may lack some."""
     comments = [comment for comment in comments if comment.labels and comment.weight]
     row_weights = _weights_of(comments)
+    texts, pairs = cleaning.texts([comment.text for comment in comments]), np.empty(0, np.uint32)
     if start and any(start.kept.values()):
-        buckets = max(buckets, start.model.labels.weights.steps.shape[1])
-    vectors, used = _ngram_vectors(cleaning.texts([comment.text for comment in comments]), buckets)
+        theirs = start.model.labels.weights
+        buckets, pairs = max(buckets, theirs.steps.shape[1]), theirs.pairs
+    vectors, used = _ngram_vectors(texts, buckets)
+    pair_vectors, own_pairs = _pair_vectors(texts if word_pairs else [])
+    pairs = np.union1d(pairs, own_pairs)
     idf = _inverse_frequencies(vectors, row_weights)
     if vectors.nnz:  # so that a typical comment's vector has length 1
         squares = vectors.power(2) @ idf**2
         idf /= np.sqrt(np.median(squares[squares > 0]))
     outputs = [(task, label) for task in tasks for label in output_labels(task)]
     weights, bias = np.zeros((len(outputs), buckets)), np.zeros(len(outputs))
+    by_pair = np.zeros((len(outputs), len(pairs)))
     for output, (task, label) in enumerate(outputs):
         rows = [row for row, comment in enumerate(comments) if task.name in comment.labels]
         known, own = vectors[rows], row_weights[rows]
@@ -113,19 +123,24 @@ def fit_labels(
         offsets = None
         if kept := start and start.label_weights(task, label):
             weights[output], bias[output] = kept.widened(buckets)[0], kept.bias[0]
-            offsets = known @ weights[output, used] + bias[output]
-        by_ngram, own_bias = _regress(
-            known,
-            truth,
-            _balanced(truth, own) if balance else own,
-            idf * _naive_bayes_weights(known, truth, own),
-            _C_LABELS / penalty,
-            offsets,
-        )
+            by_pair[output, pairs.searchsorted(kept.pairs)] = (kept.pair_steps * kept.step).ravel()
+            offsets = kept.logits([texts[row] for row in rows])[:, 0]
+        costs, c = _balanced(truth, own) if balance else own, _C_LABELS / penalty
+        scales = idf * _naive_bayes_weights(known, truth, own)
+        by_ngram, own_bias = _regress(known, truth, costs, scales, c, offsets)
         weights[output, used] += by_ngram
         bias[output] += own_bias
+        if word_pairs:
+            # Fitted together with the n-grams, pairs would take weight that carries over better.
+            offsets = known @ by_ngram + own_bias + (0 if offsets is None else offsets)
+            scales = np.full(len(own_pairs), _PAIR_SCALE)
+            added, own_bias = _regress(pair_vectors[rows], truth, costs, scales, c, offsets)
+            by_pair[output, pairs.searchsorted(own_pairs)] += added
+            bias[output] += own_bias
+    matter = (np.abs(by_pair) >= _LEAST_PAIR_WEIGHT).any(axis=0)
+    table = NgramWeights.rounded(weights, bias).with_pairs(pairs[matter], by_pair[:, matter])
     parts = {} if part_penalty is None else {PENALTY: np.array([part_penalty], np.float64)}
-    return label_model(tasks, NgramWeights.rounded(weights, bias).arrays() | parts)
+    return label_model(tasks, table.arrays() | parts)
 
 
 def _fit_word_odds(
@@ -289,6 +304,19 @@ def _ngram_vectors(
     vectors = sparse.vstack(parts, format="csr")
     used = np.flatnonzero(vectors.getnnz(axis=0))
     return vectors[:, used], used
+
+
+def _pair_vectors(texts: Sequence[str]) -> tuple[sparse.csr_matrix, Hashes]:
+    """As `_ngram_vectors`, with a column for each word pair that occurs more than once."""
+    found = [(np.empty(0, np.intp), np.empty(0, np.uint32), np.empty(0))]
+    for chunk, characters in in_chunks(texts):
+        places, hashes = characters.pairs()
+        own = characters.starts.searchsorted(places, "right") - 1
+        found.append((chunk.start + own, hashes, 1 / text_norms(characters.lengths())[own]))
+    rows, hashes, values = map(np.concatenate, zip(*found, strict=True))
+    pairs, columns, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    vectors = sparse.csr_matrix((values, (rows, columns)), shape=(len(texts), len(pairs)))
+    return vectors[:, counts > 1], pairs[counts > 1]
 
 
 def _regress(

@@ -68,4 +68,5 @@ def _is_same(one: Task, other: Task) -> bool:
 
 def _scaled(table: NgramWeights, row: int, factor: float) -> NgramWeights:
     rows = np.array([row])
-    return NgramWeights(table.steps[rows], table.step[rows] * factor, table.bias[rows] * factor)
+    step, bias = table.step[rows] * factor, table.bias[rows] * factor
+    return NgramWeights(table.steps[rows], step, bias, table.pairs, table.pair_steps[row : row + 1])

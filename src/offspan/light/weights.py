@@ -1,14 +1,22 @@
 """A table of n-gram weights, and the logits that it gives to texts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offspan.explain.protocols import Floats
-from offspan.text.ngrams import LONGEST_NGRAM, NO_NGRAM, Characters, Integers, in_chunks
+from offspan.text.ngrams import (
+    LONGEST_NGRAM,
+    NO_NGRAM,
+    Characters,
+    Hashes,
+    Integers,
+    count_words,
+    in_chunks,
+)
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -27,11 +35,15 @@ class NgramWeights:
         steps: (outputs, buckets) Each weight, as a number of steps.
         step: (outputs,) The size of a step.
         bias: (outputs,) The logits of a text with no words.
+        pairs: The sorted hashes of the word pairs that have a weight too. Most tables have none.
+        pair_steps: (outputs, pairs) Those weights.
     """
 
     steps: NDArray[np.int16]
     step: Floats
     bias: Floats
+    pairs: Hashes = field(default_factory=lambda: np.empty(0, np.uint32))
+    pair_steps: NDArray[np.int32] = field(default_factory=lambda: np.empty((0, 0), np.int32))
 
     def __post_init__(self) -> None:
         outputs, buckets = self.steps.shape
@@ -41,6 +53,8 @@ class NgramWeights:
             and self.step.shape == self.bias.shape == (outputs,)
             and np.isfinite([self.step, self.bias]).all()
             and not self.steps[:, NO_NGRAM].any()
+            and (not self.pairs.size or self.pair_steps.shape == (outputs, *self.pairs.shape))
+            and (self.pairs.ndim, self.pairs.dtype, self.pair_steps.dtype) == (1, "u4", "i4")
         ):
             raise ValueError("its n-gram weights are not a table that offspan wrote")
 
@@ -50,14 +64,20 @@ class NgramWeights:
         step = np.abs(weights).max(axis=1).clip(min=1e-12) / _MOST_STEPS
         return cls((weights / step[:, None]).round().astype(np.int16), step, bias)
 
+    def with_pairs(self, pairs: Hashes, weights: Floats) -> Self:
+        """The same table, with (outputs, pairs) weights for these sorted pairs."""
+        steps = (weights / self.step[:, None]).round().clip(-(2**30), 2**30)
+        return replace(self, pairs=pairs, pair_steps=steps.astype(np.int32))
+
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str = "") -> Self:
         """The table that `arrays` saved."""
-        return cls(arrays[f"{prefix}steps"], arrays[f"{prefix}step"], arrays[f"{prefix}bias"])
+        names = [each.name for each in fields(cls)][: 5 if f"{prefix}pairs" in arrays else 3]
+        return cls(*(arrays[prefix + name] for name in names))
 
     def arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
         """All that is saved."""
-        return {f"{prefix}{name}": array for name, array in vars(self).items()}
+        return {f"{prefix}{name}": array for name, array in vars(self).items() if array.size}
 
     def widened(self, buckets: int) -> Floats:
         """(outputs, buckets) weights that give the same logits in a table as wide or wider."""
@@ -67,33 +87,36 @@ class NgramWeights:
 
     def logits(self, texts: Sequence[str]) -> Floats:
         """(texts, outputs) logits."""
-        sums, lengths = self._sums(texts)
-        logits: Floats = sums * self.step / text_norms(lengths)[:, None] + self.bias
-        return logits
-
-    def word_logits(self, words: Sequence[str]) -> Floats:
-        """Each word's (words, outputs) share in the logits of the text that they form."""
-        sums, lengths = self._sums(words)
-        shares: Floats = sums * self.step / text_norms(lengths.sum(keepdims=True))
-        return shares
-
-    def by_character(self, characters: Characters) -> NDArray[np.int16]:
-        """The (outputs, characters) steps of the n-grams that start at each character."""
-        outputs, bucket_count = self.steps.shape
-        totals = np.zeros((outputs, len(characters)), np.int16)
-        for buckets in characters.buckets(bucket_count):
-            for total, steps in zip(totals, self.steps, strict=True):
-                total += steps.take(buckets, mode="wrap")  # the fastest mode; none wraps
-        return totals
-
-    def _sums(self, texts: Sequence[str]) -> tuple[Integers, Integers]:
-        """Each text's (texts, outputs) steps, and its length."""
         sums = np.empty((len(texts), len(self.steps)), np.int64)
         lengths = np.empty(len(texts), np.int64)
         for rows, characters in in_chunks(texts):
             sums[rows] = characters.sum_by_text(self.by_character(characters)).T
             lengths[rows] = characters.lengths()
-        return sums, lengths
+        logits: Floats = sums * self.step / text_norms(lengths)[:, None] + self.bias
+        return logits
+
+    def word_logits(self, words: Sequence[str]) -> Floats:
+        """Each word's (words, outputs) share in the logits of the text that they form."""
+        ((_, characters),) = in_chunks([" ".join(words)])
+        steps, lengths, _ = characters.running_sums(self.by_character(characters))
+        edges = np.cumsum([0, *count_words(words)])  # Cleaning may divide a word.
+        shares: Floats = np.diff(steps[:, edges]).T * self.step / text_norms(lengths[-1:])
+        return shares
+
+    def by_character(self, characters: Characters) -> NDArray[np.integer]:
+        """The (outputs, characters) steps that start at each. A pair's go to its second word."""
+        outputs, bucket_count = self.steps.shape
+        totals = np.zeros((outputs, len(characters)), np.int16)
+        for buckets in characters.buckets(bucket_count):
+            for total, steps in zip(totals, self.steps, strict=True):
+                total += steps.take(buckets, mode="wrap")  # the fastest mode; none wraps
+        if not self.pairs.size:
+            return totals
+        places, hashes = characters.pairs()
+        found = self.pairs.searchsorted(hashes).clip(max=len(self.pairs) - 1)
+        known, wide = self.pairs[found] == hashes, totals.astype(np.int32)
+        wide[:, places[known]] += self.pair_steps[:, found[known]]
+        return wide
 
 
 def text_norms(lengths: Integers) -> Floats:

@@ -13,7 +13,7 @@ from offspan.tables.table import name_beside
 
 # Tags need different names, and a task's name has no hyphen.
 _TEXT_TAG, _SPANS_TAG = "comment-text", "marked-words"
-_OUR_KEYS = frozenset({"id", "text", "error"})
+_OUR_KEYS = frozenset({"id", "text", "error", "unknown_script"})
 
 
 def write_tasks(
@@ -25,8 +25,9 @@ def write_tasks(
     """
     stream.write("[")
     for number, (row, result) in enumerate(outcomes):
+        marks = {"unknown_script": "true"} if result and result.unknown_script else {}
         task = {
-            "data": _data(row, keep_columns),
+            "data": _data(row, keep_columns) | marks,
             "predictions": [_prediction(result, offsets)] if result else [],
         }
         stream.write(f"{',' if number else ''}\n{json.dumps(task)}")
@@ -63,6 +64,13 @@ def save_config_beside(file: Path | None, tasks: Sequence[Task], with_spans: boo
         warn(f"{path} differs from this model's config, and is kept. For a new one, delete it.")
 
 
+def certainty(result: Result, tasks: Iterable[str]) -> float:
+    """The score by which Label Studio puts doubtful comments first. An unknown script gives 0."""
+    if result.unknown_script and not result.decided_by:
+        return 0.0
+    return min(result.scores[task][result.labels[task]] for task in tasks)
+
+
 def _data(row: InputRow, keep_columns: bool) -> dict[str, str]:
     ours = {"id": row.id, "text": row.text} | ({"error": row.error} if row.error else {})
     theirs = row.cells if keep_columns else {}
@@ -82,8 +90,7 @@ def _prediction(result: Result, offsets: Offsets) -> dict[str, Any]:
         answers.append((_SPANS_TAG, "labels", place | {"labels": [span["task"]]}))
     return {
         "model_version": "offspan",
-        # Label Studio can sort by it, so that the least certain comments come first.
-        "score": min(result.scores[task][label] for task, label in result.labels.items()),
+        "score": certainty(result, result.labels),
         "result": [
             {"id": f"r{n}", "from_name": tag, "to_name": _TEXT_TAG, "type": kind, "value": value}
             for n, (tag, kind, value) in enumerate(answers)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Event, Thread
 
 SECONDS_BETWEEN_LINES = 60
 
@@ -35,6 +36,24 @@ class ProgressLines:
             pace = (now - self._started) / (done - self._done_at_start)
             parts.append(f"{pace * (self.total - done) / 60:,.0f} min left")
         print(f"{self.job}: {', '.join(parts)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def still_working(job: str, shown: bool) -> Iterator[None]:
+    """Print a line each minute in a log, during work that has no steps to count."""
+    ended, started = Event(), time.perf_counter()
+
+    def report() -> None:
+        while not ended.wait(SECONDS_BETWEEN_LINES):
+            minutes = (time.perf_counter() - started) / 60
+            print(f"{job}: {minutes:,.0f} min so far", file=sys.stderr, flush=True)
+
+    if shown and not sys.stderr.isatty():
+        Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 @contextmanager

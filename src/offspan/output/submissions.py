@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from offspan.errors import OffspanError
+from offspan.errors import OffspanError, warn
 from offspan.output.files import replacing, replacing_text
 from offspan.schema import Offsets, Outcome, Result, Span
 from offspan.text.offsets import offsets_of
@@ -33,8 +33,12 @@ def write_span_submission(path: Path, results: Sequence[Result]) -> None:
 
 def write_semeval_lines(outcomes: Iterable[Outcome], stream: TextIO, offsets: Offsets) -> None:
     """Write SemEval-2021's `index<TAB>[offsets]`. A row with an error has no offsets."""
+    unknown = 0
     for index, (_, result) in enumerate(outcomes):
+        unknown += bool(result and result.unknown_script)
         stream.write(f"{index}\t{_offset_list(result, offsets) if result else []}\n")
+    if unknown:
+        warn(f"Comments in a script that the model has not learnt: {unknown:,}. JSON marks them.")
 
 
 def _label_triple(result: Result) -> str:

@@ -241,7 +241,10 @@ def _listed(setting: Any) -> list[Any]:
 
 
 def _task(name: object) -> str:
-    require(bool(name), "a task has no name. Write {COLUMN: toxic}, with a space after the colon.")
+    require(
+        name not in (None, "", "null"),
+        "a task has no name. Write {COLUMN: toxic}, with a space after the colon.",
+    )
     check_type("A task's name", name, str | int, "a word")
     return task_name(str(name))
 

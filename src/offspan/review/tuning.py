@@ -38,6 +38,7 @@ from offspan.scoring.operating_points import (
 )
 from offspan.scoring.probability_calibration import Scaling, calibration_error, fit_scaling
 from offspan.text.limits import text_chunks
+from offspan.text.scripts import in_other_scripts
 from offspan.text.word_lists import WordLists
 
 FEWEST_OF_EACH_KIND = 10
@@ -169,6 +170,12 @@ def tune(
 
 def without_training_rows(gold: Gold, *models: Predictor) -> tuple[Gold, str | None]:
     """The comments that none of the models has trained on, and the warning if some are left out."""
+    scripts, texts = models[0].steering.card.scripts, [each.text for each in gold.comments]
+    if scripts and (unknown := in_other_scripts(texts, scripts)):
+        warn(
+            f"{gold.source}: comments in a script that the model has not learnt, whose labels mean "
+            f"little: {len(unknown):,} of {len(texts):,}."
+        )
     for model in models:
         if model.folder and not model.steering.training_texts:
             warn(

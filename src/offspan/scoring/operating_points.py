@@ -261,8 +261,9 @@ def _best(curve: Curve, target: Target, possible: NDArray[np.bool_]) -> str:
         return "The model catches too few of these comments."
     values = getattr(curve, target.measure) * (-1 if target.measure == "false_alarm_rate" else 1)
     cut = np.flatnonzero(possible & (values == values[possible].max()))[-1]  # It catches most.
+    total = curve.abusive if curve.caught[-1] else 0  # A group may have none.
     return (
         f"The best that these comments show is {100 * abs(values[cut]):.3g}%, with "
-        f"{curve.caught[cut]:,.0f} of {curve.abusive:,} abusive ones caught. Ask for less, label "
+        f"{curve.caught[cut]:,.0f} of {total:,} abusive ones caught. Ask for less, label "
         "more comments, or improve the model."
     )

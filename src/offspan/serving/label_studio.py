@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element
 from pydantic import AliasPath, BaseModel, Field
 
 from offspan.errors import OffspanError, excerpt, listing, require, warn
+from offspan.output.label_studio import certainty
 from offspan.reading.labels import is_usually_clean
 from offspan.schema import Result, Task
 from offspan.serving.batching import Question
@@ -151,7 +152,7 @@ def _prediction(form: _Form, result: Result) -> Json:
         {"id": f"r{n}", "from_name": tag, "to_name": form.text_tag, "type": kind, "value": value}
         for n, (tag, kind, value) in enumerate(answers)
     ]
-    return {"score": min(result.scores[t][result.labels[t]] for t in tasks), "result": regions}
+    return {"score": certainty(result, tasks), "result": regions}
 
 
 def _read_form(config: str, tasks: Sequence[Task]) -> _Form:

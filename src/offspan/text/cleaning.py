@@ -43,13 +43,17 @@ _LINK = (
 _NAME = rf"[\w--{NO_SPACES}]"
 _MENTION = rf"(?<!{_NAME}|[*$])@(?!ss(?:h[o0]les?)?\b){_NAME}++(?:[.-]{_NAME}++)*+"
 _ENTITY = r"&(?:#\d{1,7}|#x[\da-f]{1,6}|amp|apos|quot|nbsp|[lg]t|[lr][sd]quo|[mn]dash|hellip);"
-_UNIT = r"(?:[ap]\.?m|st|nd|rd|th|[hkmpsxz]|t(?=\d\d:))"
+_UNIT = (
+    r"(?:[ap]\.?m|st|nd|rd|th|(?:hr|min|sec|day|yr|lb|kg|km|gm|lakh|lac|cr)s?|[cm]m|m[gl]|[kmgt]b"
+    r"|oz|ft|rs|fps|mph|kmph|hz|mah|[dghklmpsvwxz]|t(?=\d\d:))"
+)
 _MEASURE = (  # such as `10:30pm`, `2nd` and `1h30m`, but no part of `5h!t`
     r"(?<![\p{L}\d]|\p{L}[!@$*]|\d[.,:/-])"
     rf"(?:\d++(?:[.,:/-]\d++)*+{_UNIT}){{1,3}}\d*+(?![!@$*]?[\p{{L}}\d])"
 )
-_NOT_WORDS = regex.compile(rf"(?iV1-f){_LINK}|{_MENTION}|{_ENTITY}|{_MEASURE}")
-_MAY_HOLD_NOT_WORDS = regex.compile(r"(?i)[@&/]|\d\p{L}|\.(?:com|org|net)|www\.")
+_CODE = r"(?<![\p{L}\d]|[\p{L}\d][!@$*])(?-i:[A-Z])\d{2,4}(?![!@$*]?[\p{L}\d])"  # such as `A55`
+_NOT_WORDS = regex.compile(rf"(?iV1-f){_LINK}|{_MENTION}|{_ENTITY}|{_MEASURE}|{_CODE}")
+_MAY_HOLD_NOT_WORDS = regex.compile(r"(?i)[@&/]|\d\p{L}|[a-z]\d\d|\.(?:com|org|net)|www\.")
 _INSULTING_EMOJI = "🖕💩🤡🤬🤮"
 _EMOJI = regex.compile(
     r"(?V1)[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\u20e3"
@@ -183,7 +187,7 @@ class Cleaning:
 
 
 def without_non_words(text: str) -> str:
-    """The text with tabs in place of links, mentions, HTML entities and times.
+    """The text with tabs in place of links, mentions, HTML entities, times, measures and codes.
 
     Tabs keep the offsets, and never join split letters.
 

@@ -1,4 +1,4 @@
-"""Hashing the 1- to 5-grams of words. Saved models depend on every number here.
+"""Hashing the 1- to 5-grams of words, and word pairs. Saved models depend on every number here.
 
 A word is framed by spaces, and no n-gram reaches into the next word. `in_chunks` hashes many texts
 at once for the n-gram models. `word_ngrams` gives the buckets that stored token heads and n-gram
@@ -7,8 +7,9 @@ models of format 2 were trained on, which are other numbers.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
+from unicodedata import category
 from zlib import crc32
 
 import numpy as np
@@ -42,6 +43,7 @@ class Characters:
         starts: Where each text begins.
     """
 
+    joined: str
     hashes: Hashes
     starts: Integers
 
@@ -70,21 +72,31 @@ class Characters:
             buckets *= counts
             yield buckets
 
+    def pairs(self) -> tuple[Integers, Hashes]:
+        """Where each word that follows another begins, and a hash of the letters of both."""
+        spaces, ends = self._word_edges
+        letters = _letter_hashes.of(self.joined) - np.uint32(_SPACE)
+        # Each letter is multiplied by the next, so that their order counts.
+        sums = (letters[:-1] * (letters[1:] >> 1 | 1)).cumsum(dtype=np.uint32)
+        words = sums[ends] - sums[spaces]
+        follows = np.ones(len(words) + 1, np.bool_)
+        follows[spaces.searchsorted(self.starts)] = False
+        second = np.flatnonzero(follows[:-1])
+        return spaces[second], words[second - 1] * _MULTIPLIER + words[second]
+
     def sum_by_text(self, values: NDArray[np.integer] | NDArray[np.bool_]) -> Integers:
         """Add up values whose last axis is the characters."""
         sums: Integers = np.add.reduceat(values, self.starts, axis=-1, dtype=np.int64)
         return sums
 
-    def running_sums(self, values: NDArray[np.int16]) -> tuple[Integers, Integers, Integers]:
+    def running_sums(self, values: NDArray[np.integer]) -> tuple[Integers, Integers, Integers]:
         """Add up (outputs, characters) values word by word.
 
         Returns:
             The (outputs, words + 1) sums before each word, the (words + 1,) lengths likewise, and
             the (texts + 1,) number of words before each text.
         """
-        in_word = self.hashes[: len(self) + 1] != _SPACE
-        spaces = np.flatnonzero(in_word[1:] > in_word[:-1])  # A word's n-grams begin at its space.
-        ends = np.flatnonzero(in_word[1:] < in_word[:-1])  # Each is a word's last character.
+        spaces, ends = self._word_edges
         sums = np.zeros((len(values) + 1, len(spaces) + 1), np.int64)
         sums[:-1, 1:] = values.astype(np.int64).cumsum(axis=1).take(ends, axis=1)
         sums[-1, 1:] = (ends - spaces).cumsum()
@@ -93,6 +105,13 @@ class Characters:
     def lengths(self) -> Integers:
         """Each text's number of characters, without its spaces."""
         return self.sum_by_text(self.hashes[: len(self)] != _SPACE)
+
+    @cached_property
+    def _word_edges(self) -> tuple[Integers, Integers]:
+        """The space before each word, at which its n-grams begin, and its last character."""
+        in_word = self.hashes[: len(self) + 1] != _SPACE
+        spaces, ends = in_word[1:] > in_word[:-1], in_word[1:] < in_word[:-1]
+        return np.flatnonzero(spaces), np.flatnonzero(ends)
 
 
 def in_chunks(texts: Sequence[str]) -> Iterator[tuple[slice, Characters]]:
@@ -105,7 +124,7 @@ def in_chunks(texts: Sequence[str]) -> Iterator[tuple[slice, Characters]]:
         if with_spaces_between_words(joined) != joined:
             chunk = list(map(with_spaces_between_words, chunk))
             joined, starts = _join(chunk), text_edges(chunk)[:-1]
-        yield slice(first, end), Characters(_hashes.of(joined), starts)
+        yield slice(first, end), Characters(joined, _hashes.of(joined), starts)
 
 
 def count_words(texts: Sequence[str]) -> list[int]:
@@ -139,6 +158,11 @@ def _hash_character(character: str) -> int:
     return max(crc32(character.casefold().encode(errors="surrogatepass")), _SPACE + 1)
 
 
+def _hash_letter(character: str) -> int:
+    """As `_hash_character`, but the same as for a space if it is no letter or mark."""
+    return _hash_character(character) if category(character)[0] in "LM" else _SPACE
+
+
 def _buckets(word: str) -> Ngrams:
     framed = f" {word} "
     buckets = {
@@ -152,4 +176,5 @@ def _buckets(word: str) -> Ngrams:
 
 
 _hashes = CharacterTable(_hash_character, np.uint32)
+_letter_hashes = CharacterTable(_hash_letter, np.uint32)
 _cached_buckets = lru_cache(maxsize=2**16)(_buckets)
