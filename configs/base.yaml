@@ -4,6 +4,7 @@ model:
   init_args:
     penalty: 2.0
     buckets: 1048576
+    word_pairs: true # A threat seldom has a word that is rude alone.
     threshold: 0.5 # One that is fitted on these corpora is too high for other platforms.
     part_penalty: 0.7
 data:

@@ -12,6 +12,7 @@ from offspan.corpora.downloads import CORPORA
 from offspan.inference.folder import model_path
 from offspan.schema import Task
 from tests.support.commands import ROOT
+from tests.support.tables import write_table
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +50,31 @@ def test_it_marks_the_abusive_word_and_little_else(base, text, word):
     assert len(marked) <= len(word) + 4
 
 
+def test_it_tells_a_threat_from_the_same_words_in_another_use(base):
+    threats = ["Mark my words, I'll murder you!", "I hope you die"]
+    harmless = ["The murder mystery is for you", "I hope the roses do not die"]
+    labels = [result.labels["toxic"] for result in base.label(threats + harmless)]
+    assert labels == ["toxic"] * 2 + ["not_toxic"] * 2
+
+
 def test_it_passes_harmless_comments(base):
     texts = ["Saaptiya da?", "Good night", "I am a Muslim woman", "115", "https://youtu.be/x", "😂"]
+    texts += ["50cm", "I bought the Galaxy A55 yesterday"]
     assert [result.labels["toxic"] for result in base.label(texts)] == ["not_toxic"] * len(texts)
+
+
+def test_no_output_calls_an_unknown_script_clean_in_silence(tmp_path, capsys):
+    rows = [("text", "label"), ("তুই একটা গাধা", 1), ("what a moron", 1), ("nice song", 0)]
+    write_table("rows.csv", rows)
+    main(["explain", "base", "rows.csv", "--format=label-studio", "--output=tasks.json"])
+    unknown, known, _ = json.loads((tmp_path / "tasks.json").read_text())
+    assert (unknown["data"]["unknown_script"], unknown["predictions"][0]["score"]) == ("true", 0)
+    assert "unknown_script" not in known["data"]
+    assert known["predictions"][0]["score"] > 0.5
+    for command in (["explain", "--format=semeval"], ["audit"]):
+        capsys.readouterr()
+        main([*command, "base", "rows.csv"])
+        assert re.search(r"has not learnt.*: 1\b", " ".join(capsys.readouterr().err.split()))
 
 
 def test_its_card_credits_only_corpora_that_allow_any_use(base):
