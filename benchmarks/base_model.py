@@ -30,7 +30,7 @@ from offspan.corpora.downloads import corpus_file
 from offspan.corpora.sources import expanded, read_sources
 from offspan.corpora.span_corpora import semeval_splits, vihos_splits
 from offspan.corpora.written import written_sentences
-from offspan.inference.folder import model_path
+from offspan.inference.folder import BASE_FOLDER
 from offspan.predictor import Predictor
 from offspan.reading.splitting import source_splits
 from offspan.schema import Comment, Span
@@ -180,7 +180,7 @@ def shipped(model: Predictor) -> None:
     started = time.process_time()
     model.label(texts)
     rate = len(texts) / (time.process_time() - started)
-    size = sum(file.stat().st_size for file in model_path("base").iterdir())
+    size = sum(file.stat().st_size for file in BASE_FOLDER.iterdir())
     print(f"\n{size / 1e6:.1f} MB. It labels {rate:,.0f} of ComMA's comments in a CPU second.")
 
 

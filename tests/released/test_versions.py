@@ -10,9 +10,17 @@ import pytest
 from offspan import load
 from offspan.explain.protocols import WordScores
 from offspan.text.words import split_words
+from offspan.training.questions import Questions
+from offspan.training.teachers import ABUSE, ChatTeacher
 from tests.released import data_of_runs
-from tests.support.commands import checkpoint, metrics, offspan, on_run, refusal
-from tests.support.released import expected_of, saved, write_model_folder, write_run
+from tests.support.commands import checkpoint, light_fit, metrics, offspan, on_run, refusal
+from tests.support.released import (
+    copy_training_files,
+    expected_of,
+    saved,
+    write_model_folder,
+    write_run,
+)
 
 TEXT = "semma, zork padam! https://example.org மொக்கை"
 
@@ -38,6 +46,9 @@ def test_a_model_folder_gives_the_same_answers(version, method):
         ("3/light", "ig"),
         ("3/onnx", "token"),
         ("3/transformers", "alone"),
+        ("4", "token"),
+        ("4/light", "token"),
+        ("4/light", "ig"),
     ],
 )
 def test_each_backends_folder_gives_the_same_answers(version, method):
@@ -45,12 +56,35 @@ def test_each_backends_folder_gives_the_same_answers(version, method):
     for expected in expected_of(version, method):
         (result,) = model.explain(expected["text"], method, all_spans=True, words=True)
         assert result.labels == expected["labels"]
+        assert result.decided_by == expected.get("decided_by")
+        assert result.unknown_script == expected.get("unknown_script", False)
         for task, scores in expected["scores"].items():
             assert result.scores[task] == pytest.approx(scores, abs=1e-4)
         assert [[span.task, span.text] for span in result.spans] == expected["spans"]
         for word, (text, scores) in zip(result.words, expected["words"], strict=True):
             assert result.text[word.start : word.end] == text
             assert word.scores == pytest.approx(scores, abs=1e-4)
+
+
+def test_a_folder_knows_its_training_texts_and_its_sources():
+    model = load(write_model_folder("4/light"))
+    assert model.has_trained_on(["Saaptiya da", "saaptiya di"]).tolist() == [True, False]
+    assert [source.model_labelled for source in model.steering.card.sources] == [True, None]
+
+
+def test_a_fit_starts_from_a_saved_folder():
+    start = write_model_folder("4/light")
+    offspan(*light_fit("quickstart", "run", {"model.start_from": start}))
+    assert "starts from another light model" in load("run/model").steering.card.training
+
+
+def test_a_teachers_answers_are_read_back():
+    teacher = ChatTeacher("http://127.0.0.1:8080/v1", "big", "No zork.", [ABUSE])
+    questions = Questions(Path(shutil.copy(saved(4) / "answers.jsonl", ".")), teacher, budget=60)
+    assert (questions.left, len(questions.sample)) == (10, 5)
+    for comment in questions.asked.values():
+        assert ("zork" in comment.text) <= (comment.labels == {"label": "abusive"})
+    assert set(questions.outcomes.values()) == {"labelled"}
 
 
 def test_a_list_of_format_3_keeps_the_word_that_a_disguised_term_replaced():
@@ -92,6 +126,20 @@ def test_a_saved_light_config_trains():
     assert load("run/model").label("semma mokka padam da loosu")[0].labels == {"offensive": "OFF"}
 
 
+def test_a_saved_config_trains_on_its_sources_and_saved_feedback():
+    copy_training_files(4)
+    config = shutil.copy(saved("4/light") / "config.yaml", ".")
+    offspan("fit", f"--config={config}", "--run_dir=run")
+    model = load("run/model")
+    abusive, outvoted = model.explain(["😀 blarg hero", "bro zork story"])
+    assert [span.text for span in abusive.spans] == ["blarg"]
+    assert (outvoted.labels, outvoted.decided_by) == (
+        {"offensive": "NOT"},
+        {"offensive": "correction"},
+    )
+    assert model.has_trained_on(["saaptiya da"]).all()
+
+
 @pytest.mark.parametrize(
     ("version", "expected"),
     [
@@ -99,6 +147,8 @@ def test_a_saved_light_config_trains():
         (2, {"test/loss": 0.69401, "test/macro_f1": 0.48326, "test/threshold/offensive": 0.54176}),
         (3, {"test/loss": 0.69403, "test/macro_f1": 0.32432, "test/threshold/offensive": 0.45171}),
         ("3/light", {"test/loss": 0.71401, "test/macro_f1": 0.57983}),
+        (4, {"test/loss": 0.69376, "test/macro_f1": 0.32432, "test/threshold/offensive": 0.41001}),
+        ("4/light", {"test/loss": 0.73475, "test/threshold/offensive": 0.45646}),
     ],
 )
 def test_a_checkpoint_gives_the_same_scores(version, expected):
@@ -106,7 +156,7 @@ def test_a_checkpoint_gives_the_same_scores(version, expected):
     assert {key: metrics(run)[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_checkpoint_resumes(version):
     run = write_run(version)
     offspan(*on_run("fit", run, {"ckpt_path": "last", "trainer.max_epochs": 2}))
@@ -118,11 +168,12 @@ def test_a_checkpoint_resumes(version):
     assert result.labels.keys() == last["offspan"]["labels"].keys()
 
 
-def test_a_light_checkpoint_resumes_and_saves_its_model():
-    run = write_run("3/light")
+@pytest.mark.parametrize(("version", "loss"), [("3/light", 0.71401), ("4/light", 0.73475)])
+def test_a_light_checkpoint_resumes_and_saves_its_model(version, loss):
+    run = write_run(version)
     offspan(*on_run("fit", run, {"ckpt_path": "last"}))
     offspan(*on_run("test", run))
-    assert metrics(run)["test/loss"] == pytest.approx(0.71401, abs=1e-4)
+    assert metrics(run)["test/loss"] == pytest.approx(loss, abs=1e-4)
     assert load(run / "model").label(TEXT)[0].labels.keys() == {"offensive"}
 
 

@@ -13,6 +13,8 @@ from safetensors.torch import save_file
 
 from tests.support.commands import ROOT
 
+PAIRS = (1349001049, 2764259529)  # what format 4 made of "loosu bro" and "vera level"
+
 
 def saved(version):
     return ROOT / "tests" / "released" / f"version_{version}"
@@ -30,6 +32,10 @@ def weights(shape, place):
 def ngram_weights(name, shape, place):
     """An array of the hashed n-grams, which must be whole steps of a size above 0."""
     values = weights(shape, place).double()
+    if name == "pairs":
+        return torch.tensor(PAIRS, dtype=torch.uint32)
+    if name == "pair_steps":
+        return (1000 * values).round().int()
     if name.endswith("steps"):
         return (100 * values).round().short().index_fill(1, torch.tensor(0), 0)
     return (values + 1) / 100 if name.endswith("step") else values + (name == "part_penalty")
@@ -80,8 +86,16 @@ def read_checkpoint(file):
     return json.loads(file.read_text(), object_hook=revive)
 
 
+def copy_training_files(version):
+    """Those that a version's configs name. The rest of their data is the embedded sample."""
+    if str(version).startswith("4"):
+        for name in ("everyday.txt", "feedback.jsonl"):
+            shutil.copy(saved(4) / name, ".")
+
+
 def write_run(version):
     """The run of the saved config, after its one epoch."""
+    copy_training_files(version)
     write_model_folder(version, "encoder")
     (checkpoints := Path("run/checkpoints")).mkdir(parents=True)
     shutil.copy(saved(version) / "config.yaml", "run")
