@@ -14,13 +14,14 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import get_scheduler
 
+from offspan.encoder.backend import MOST_VOTES
 from offspan.encoder.cheap_training import compiled, use_cheap_dropout
 from offspan.encoder.classifier import Architecture, EncoderClassifier
 from offspan.encoder.loading import longest_input
 from offspan.encoder.tensors import MISSING, Batch, TokenBatch
 from offspan.encoder.token_head import word_loss
 from offspan.encoder.torch_backend import as_arrays
-from offspan.errors import diverged, require, warn
+from offspan.errors import diverged, require, require_number, warn
 from offspan.explain.protocols import LearnsFrom, Predictions
 from offspan.light.fitting import fit_backend, fit_labels
 from offspan.light.label_model import LabelModel
@@ -64,6 +65,8 @@ class CommentModule(ScoredModule):
         compile: Compile the encoder for training. That takes a few minutes at the start.
         start_from: `base`, or a light model's folder, whose weights the n-grams go on from.
             Validation decides how much of them to keep. With null, they start from nothing.
+        encoder_votes: In a token head that learns from spans, how often the encoder's score of a
+            word counts. That of its spelling counts once, and the n-grams' twice.
     """
 
     classifier: EncoderClassifier
@@ -91,6 +94,7 @@ class CommentModule(ScoredModule):
         part_penalty: float | None = None,
         compile: bool = False,
         start_from: str | None = None,
+        encoder_votes: int = 1,
     ) -> None:
         super().__init__(tasks, threshold, false_alarm_rate, part_penalty, start_from)
         shares = {"dropout": dropout, "warmup": warmup, "ngram_weight": ngram_weight}
@@ -102,6 +106,9 @@ class CommentModule(ScoredModule):
         for name, value in {"part_penalty": part_penalty, "start_from": start_from}.items():
             if value is not None and not ngram_weight:
                 warn(f"Only the n-grams use model.{name}, and model.ngram_weight is 0.")
+        require_number("model.encoder_votes", encoder_votes, 1, MOST_VOTES, whole=True)
+        if encoder_votes > 1 and not (token_head and span_tasks):
+            warn("Only a token head that learns from spans uses model.encoder_votes.")
         self.learning_rate = learning_rate
         self.token_learning_rate = token_learning_rate
         self.weight_decay = weight_decay
@@ -124,6 +131,7 @@ class CommentModule(ScoredModule):
                 cleaning or Cleaning(),
                 learns_from,
                 ngram_weight,
+                encoder_votes=encoder_votes,
             ),
         )
         if gradient_checkpointing:

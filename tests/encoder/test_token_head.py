@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -64,3 +65,18 @@ def test_a_word_costs_less_in_a_comment_with_a_long_span():
     gold = torch.tensor([[1, 0, 0, MISSING], [1, 1, 1, 0], [MISSING] * 4])
     loss = word_loss(torch.zeros(3, 4, 1), gold, "spans")
     assert loss == pytest.approx(math.log(2) * (3 / 3 + 4 / 5) / 2)
+
+
+def test_more_votes_move_a_words_probability_towards_the_encoders(classifier, monkeypatch):
+    passages = list(classifier.tokenizer.passages(TEXTS[:1]))
+    monkeypatch.setattr(
+        classifier, "architecture", replace(classifier.architecture, span_certainty=0)
+    )
+    found = {}
+    for votes in (1, 3, 7):
+        monkeypatch.setattr(classifier, "encoder_votes", votes)
+        (scores,) = classifier.predict(passages, word_scores=True).word_scores["rude"]
+        found[votes] = torch.tensor(scores.values)
+    # The encoder's share is 1/2, 3/4 and 7/8.
+    assert (found[3] - found[1]).abs().max() > 0.01
+    torch.testing.assert_close(found[3] - found[1], 2 * (found[7] - found[3]))

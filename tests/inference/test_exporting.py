@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def built(folder, head="softmax", pooler="mean", token_head=None):
     task = Task("rude", ("ok", "insult"), ("ok",))
     cleaning = Cleaning(urls=True, punctuation=True)
     architecture = Architecture((task,), head, pooler, 0.1, 32, cleaning, token_head or {})
-    return EncoderClassifier(folder, architecture).eval()
+    return EncoderClassifier(folder, replace(architecture, encoder_votes=3)).eval()
 
 
 def their_classifier(encoder, labels, folder):

@@ -14,6 +14,7 @@ from tests.support.commands import MODULES, ROOT, flags, metrics, offspan, short
 
 EXPERIMENTS = [name for name in shipped_configs() if not name.startswith(("overlays/", "base"))]
 FAMILY_OF = {"mbert": "bert", "roberta": "roberta", "comma_bangla": "electra", "comma": "bert"}
+FAMILY_OF["semeval_best"] = "roberta"
 
 
 def resolved(capsys, *arguments):
@@ -23,14 +24,14 @@ def resolved(capsys, *arguments):
 
 
 def test_both_papers_grids_are_shipped():
-    assert len(EXPERIMENTS) == 9 + 8 + 2 + 3 + 3
+    assert len(EXPERIMENTS) == 9 + 8 + 2 + 3 + 4
 
 
 @pytest.mark.parametrize("config", EXPERIMENTS)
 def test_every_config_trains_on_the_sample(encoder, tmp_path, config):
     family = next((f for start, f in FAMILY_OF.items() if config.startswith(start)), "xlmr")
     # The tiny encoders read fewer tokens than this config asks for.
-    settings = {"model.max_tokens": 128} if config == "semeval_supervised" else {}
+    settings = {"model.max_tokens": 128} if config.startswith("semeval") else {}
     command, experiment, *rest = short_fit(config, encoder(family), tmp_path, settings)
     offspan(command, experiment, "--config=overlays/sample", *rest)
     assert math.isfinite(metrics(tmp_path)["val/loss"])

@@ -37,6 +37,7 @@ from offspan.text.cleaning import Cleaning
 from offspan.text.passages import Passage, Tokens
 
 EncoderInput = tuple[TokenArrays, WordArrays | None]
+MOST_VOTES = 100
 
 
 class EncoderOutput(NamedTuple):
@@ -57,6 +58,7 @@ class EncoderBackend(ABC):
     Attributes:
         learns_from: The tasks that a token head scores words for, and what taught it each.
         ngram_weight: The n-gram model's share of the probabilities.
+        encoder_votes: How often the encoder counts in the mean of a word's span probabilities.
     """
 
     tasks: tuple[Task, ...]
@@ -65,6 +67,7 @@ class EncoderBackend(ABC):
     ngrams: Ngrams | None = None
     ngram_weight = 0.0
     span_certainty = SPAN_CERTAINTY
+    encoder_votes = 1
 
     @abstractmethod
     def run(self, batches: Iterable[EncoderInput]) -> Iterable[EncoderOutput]:
@@ -132,6 +135,8 @@ class EncoderBackend(ABC):
         tokenizer = self.tokenizer
         yield [self.cleaning.to_dict(), asdict(tokenizer.special), self.room, tokenizer.space_first]
         yield [dict(self.learns_from), float(self.ngram_weight), float(self.span_certainty)]
+        if self.encoder_votes > 1:  # Older folders keep their fingerprints.
+            yield self.encoder_votes
         yield from named_arrays(self.ngrams.arrays() if self.ngrams else {})
 
     def write_ngrams(self, folder: Path) -> None:
@@ -200,7 +205,8 @@ class EncoderBackend(ABC):
 
     def _word_scores(self, task: Task, logits: Floats, abuse: float) -> WordScores:
         if self.learns_from[task.name] == "spans":
-            return span_probabilities(logits, abuse, self.span_certainty)
+            votes = [1, self.encoder_votes, 1, 1][: logits.shape[1]]  # spelling, encoder, n-grams
+            return span_probabilities(logits.repeat(votes, axis=1), abuse, self.span_certainty)
         return WordScores(tuple(logits.mean(axis=1).tolist()), "log_odds")
 
 
@@ -254,6 +260,7 @@ def stored_ngrams(saved: SavedModel) -> Ngrams | None:
     settings, tasks = saved.settings, saved.tasks
     with checking_settings(saved.folder):
         require_number("max_tokens", settings["max_tokens"], least=1, whole=True)
+        require_number("encoder_votes", settings["encoder_votes"], 1, MOST_VOTES, whole=True)
         for share in ("ngram_weight", "span_certainty"):
             require_number(share, settings[share], 0, 1)
         require(

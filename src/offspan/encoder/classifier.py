@@ -50,6 +50,7 @@ class Architecture:
     token_head: dict[str, LearnsFrom] = field(default_factory=dict, hash=False)
     ngram_weight: float = 0.0
     span_certainty: float = SPAN_CERTAINTY
+    encoder_votes: int = 1
 
 
 class EncoderClassifier(TorchBackend):
@@ -78,6 +79,7 @@ class EncoderClassifier(TorchBackend):
         self.learns_from = architecture.token_head
         self.token_head = TokenHead(self.learns_from, width) if self.learns_from else None
         self.ngram_weight = architecture.ngram_weight
+        self.encoder_votes = architecture.encoder_votes
 
     @property
     def span_certainty(self) -> float:  # type: ignore[override]

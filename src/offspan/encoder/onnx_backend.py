@@ -148,11 +148,12 @@ class OnnxBackend(CpuOnly, EncoderBackend):
         ngrams: Ngrams | None,
         ngram_weight: float,
         span_certainty: float,
+        encoder_votes: int,
     ) -> None:
         self.tasks, self.tokenizer, self.encoder = tasks, tokenizer, encoder
         self.token_head, self.learns_from = token_head, learns_from
         self.ngrams, self.ngram_weight = ngrams, ngram_weight
-        self.span_certainty = span_certainty
+        self.span_certainty, self.encoder_votes = span_certainty, encoder_votes
 
     @property
     def batch_limits(self) -> BatchLimits:
@@ -176,6 +177,7 @@ class OnnxBackend(CpuOnly, EncoderBackend):
             "token_head": dict(self.learns_from),
             "ngram_weight": self.ngram_weight,
             "span_certainty": self.span_certainty,
+            "encoder_votes": self.encoder_votes,
         }
 
     def content(self) -> Iterator[object]:
@@ -214,6 +216,7 @@ def load(saved: SavedModel) -> OnnxBackend:
         ngrams,
         settings["ngram_weight"],
         settings["span_certainty"],
+        settings["encoder_votes"],
     )
     # Find files that do not belong together now, rather than at the first comment.
     found = backend.predict(list(backend.passages(["a"])), bool(backend.learns_from))

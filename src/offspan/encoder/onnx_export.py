@@ -81,6 +81,7 @@ def convert(original: TorchBackend, int8: bool) -> OnnxBackend:
         original.ngrams,
         original.ngram_weight,
         original.span_certainty,
+        original.encoder_votes,
     )
 
 

@@ -48,6 +48,7 @@ _LOADERS = {
 _ADDED_IN_VERSION: dict[int, dict[str, Any]] = {
     2: {"token_head": {}, "ngram_weight": 0.0},
     3: {"backend": "torch", "span_certainty": 1.0},
+    4: {"encoder_votes": 1},
 }
 # Only data is downloaded from the Hub: no code and no pickle.
 _HUB_FILES = [

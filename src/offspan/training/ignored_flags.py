@@ -29,7 +29,7 @@ _FOR_TRAINING = {
     *_under("trainer", "sync_batchnorm reload_dataloaders_every_n_epochs model_registry"),
 }
 # Every other setting of our models is fixed by training.
-_OF_A_TRAINED_MODEL = _under("model", "max_tokens ngram_weight loss_weights")
+_OF_A_TRAINED_MODEL = _under("model", "max_tokens ngram_weight encoder_votes loss_weights")
 # A checkpoint outside a run folder has no config, so the user must describe its model.
 _DESCRIBE_A_CHECKPOINT = {
     *_under("model", "encoder pooler token_head"),

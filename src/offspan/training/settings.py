@@ -34,6 +34,8 @@ _NEUTRAL = {
     "model.token_learning_rate": 5e-3,
     "model.ngram_weight": 0,
     "model.buckets": 2**19,
+    "model.word_pairs": False,
+    "model.encoder_votes": 1,
     "data.train_on_spans": False,
     "data.train_on_dev": False,
     "checkpoints.settle": 0,
