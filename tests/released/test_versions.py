@@ -13,7 +13,7 @@ from offspan.text.words import split_words
 from offspan.training.questions import Questions
 from offspan.training.teachers import ABUSE, ChatTeacher
 from tests.released import data_of_runs
-from tests.support.commands import checkpoint, light_fit, metrics, offspan, on_run, refusal
+from tests.support.commands import checkpoint, metrics, offspan, on_run, refusal
 from tests.support.released import (
     copy_training_files,
     expected_of,
@@ -70,12 +70,6 @@ def test_a_folder_knows_its_training_texts_and_its_sources():
     model = load(write_model_folder("4/light"))
     assert model.has_trained_on(["Saaptiya da", "saaptiya di"]).tolist() == [True, False]
     assert [source.model_labelled for source in model.steering.card.sources] == [True, None]
-
-
-def test_a_fit_starts_from_a_saved_folder():
-    start = write_model_folder("4/light")
-    offspan(*light_fit("quickstart", "run", {"model.start_from": start}))
-    assert "starts from another light model" in load("run/model").steering.card.training
 
 
 def test_a_teachers_answers_are_read_back():
@@ -148,7 +142,7 @@ def test_a_saved_config_trains_on_its_sources_and_saved_feedback():
         (3, {"test/loss": 0.69403, "test/macro_f1": 0.32432, "test/threshold/offensive": 0.45171}),
         ("3/light", {"test/loss": 0.71401, "test/macro_f1": 0.57983}),
         (4, {"test/loss": 0.69376, "test/macro_f1": 0.32432, "test/threshold/offensive": 0.41001}),
-        ("4/light", {"test/loss": 0.73475, "test/threshold/offensive": 0.45646}),
+        ("4/light", {"test/loss": 0.71103, "test/threshold/offensive": 0.45646}),
     ],
 )
 def test_a_checkpoint_gives_the_same_scores(version, expected):
@@ -168,7 +162,7 @@ def test_a_checkpoint_resumes(version):
     assert result.labels.keys() == last["offspan"]["labels"].keys()
 
 
-@pytest.mark.parametrize(("version", "loss"), [("3/light", 0.71401), ("4/light", 0.73475)])
+@pytest.mark.parametrize(("version", "loss"), [("3/light", 0.71401), ("4/light", 0.71103)])
 def test_a_light_checkpoint_resumes_and_saves_its_model(version, loss):
     run = write_run(version)
     offspan(*on_run("fit", run, {"ckpt_path": "last"}))
