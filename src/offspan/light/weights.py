@@ -54,7 +54,9 @@ class NgramWeights:
             and np.isfinite([self.step, self.bias]).all()
             and not self.steps[:, NO_NGRAM].any()
             and (not self.pairs.size or self.pair_steps.shape == (outputs, *self.pairs.shape))
-            and (self.pairs.ndim, self.pairs.dtype, self.pair_steps.dtype) == (1, "u4", "i4")
+            and self.pairs.dtype == np.uint32
+            and self.pair_steps.dtype == np.int32
+            and np.array_equal(self.pairs, np.sort(self.pairs, axis=None))
         ):
             raise ValueError("its n-gram weights are not a table that offspan wrote")
 
