@@ -16,7 +16,7 @@ data:
   class_path: offspan.datamodules.OwnDataModule
   init_args:
     batch_size: 32
-    epoch_rows: 100000 # Each is drawn by its weight. This takes under an hour on a CPU.
+    epoch_rows: 100000 # Each is drawn by its weight. This takes about an hour on 2 cores.
     fold: true
     only_words: true
     disguised_share: 0.05
