@@ -2,6 +2,7 @@ import gc
 import io
 import os
 import shutil
+import signal
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
@@ -21,6 +22,8 @@ os.environ["OMP_NUM_THREADS"] = "1"  # tiny models gain nothing from more
 # Container images often turn bytecode off. Every process would then compile all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Each full collection walks the million objects of torch and transformers, in half a second.
 gc.set_threshold(100_000)
 

@@ -56,7 +56,8 @@ def test_each_backends_folder_gives_the_same_answers(version, method):
     for expected in expected_of(version, method):
         (result,) = model.explain(expected["text"], method, all_spans=True, words=True)
         assert result.labels == expected["labels"]
-        assert result.decided_by == expected.get("decided_by")
+        if version.startswith("4"):  # The older files do not record this.
+            assert result.decided_by == expected.get("decided_by")
         assert result.unknown_script == expected.get("unknown_script", False)
         for task, scores in expected["scores"].items():
             assert result.scores[task] == pytest.approx(scores, abs=1e-4)
