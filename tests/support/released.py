@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 import torch
 from onnx.numpy_helper import from_array
-from safetensors.torch import save_file
+from safetensors.numpy import save_file
 
 from tests.support.commands import ROOT
 
@@ -59,7 +59,7 @@ def write_model_folder(version, name="model"):
         if file.endswith(".onnx"):
             write_graph(folder / file, tensors)
         else:
-            save_file(tensors, folder / file, {"format": "pt"})
+            save_file({k: t.numpy() for k, t in tensors.items()}, folder / file, {"format": "pt"})
     return folder
 
 
